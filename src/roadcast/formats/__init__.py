@@ -1,0 +1,1 @@
+"""Runs, and other people's data in and out."""

@@ -1,0 +1,92 @@
+"""Footage from one camera: a KITTI-style clip, a folder of images or a video file."""
+
+import functools
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from roadcast.errors import InputError
+from roadcast.formats.files import read_text
+from roadcast.formats.images import Picture, list_images, read_image
+from roadcast.formats.video import read_video
+from roadcast.geometry import pose
+
+FOLDER_FPS = 10.0
+KITTI_CAMERA_HEIGHT = 1.65
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    files: list[Path] | None = None
+    """None for a video file."""
+    times: Float[np.ndarray, "frames"] | None = None
+    intrinsics: tuple[float, float, float, float] | None = None
+    first_from_camera: pose.Pose | None = None
+    camera_height: float | None = None
+
+    def frames(self) -> Iterator[tuple[float, Callable[[], Picture]]]:
+        """Each frame's time from the first, and a call that gives its pixels."""
+        if self.files is None or self.times is None:
+            return read_video(self.path)
+        return ((float(time), functools.partial(read_image, file)) for time, file in zip(self.times, self.files, strict=True))
+
+
+def open_clip(path: Path, fps: float = FOLDER_FPS) -> Clip:
+    """`fps` is the rate of a folder with no `times.txt`."""
+    if not path.is_dir():
+        return Clip(path)
+    number = next((number for number in (2, 0, 3, 1) if (path / f"image_{number}").is_dir()), None)
+    files = list_images(path if number is None else path / f"image_{number}")
+    if not files:
+        raise InputError(f"{path}: has no images, and no image_0 or image_2 folder with some")
+    times = np.arange(len(files)) / fps
+    if (path / "times.txt").exists():
+        times = _table(path / "times.txt", len(files), 1)[:, 0]
+        if (np.diff(times) <= 0).any():
+            raise InputError(f"{path / 'times.txt'}: times must increase")
+    intrinsics, zero_from_camera, poses = None, np.eye(4), None
+    if (path / "calib.txt").exists():
+        projection = _projection(path / "calib.txt", f"P{number or 0}")
+        fx, fy, cx, cy = projection[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
+        intrinsics = (fx, fy, cx, cy)
+        zero_from_camera = pose.shift(*-np.linalg.solve(projection[:, :3], projection[:, 3]))
+    if (path / "poses.txt").exists():
+        rows = _table(path / "poses.txt", len(files), 12).reshape(-1, 3, 4)
+        if np.abs(rows[..., :3] @ rows[..., :3].mT - np.eye(3)).max() > 0.01 or np.linalg.det(rows[..., :3]).min() < 0:
+            raise InputError(f"{path / 'poses.txt'}: each line must be a row-major 3x4 matrix of rotation and translation")
+        poses = pose.from_parts(rows[..., :3], rows[..., 3]) @ zero_from_camera
+        poses = pose.invert(poses[0]) @ poses
+    return Clip(path, files, times - times[0], intrinsics, poses, None if number is None else KITTI_CAMERA_HEIGHT)
+
+
+def _numbers(text: str, path: Path) -> Float[np.ndarray, "rows columns"]:
+    try:
+        values = np.loadtxt(io.StringIO(text), ndmin=2) if text.strip() else np.empty((0, 0))
+    except ValueError as error:
+        raise InputError(f"{path}: {str(error).split(';')[0]}") from error
+    if not np.isfinite(values).all():
+        raise InputError(f"{path}: holds NaN or infinite numbers")
+    return values
+
+
+def _table(path: Path, rows: int, columns: int) -> Float[np.ndarray, "rows columns"]:
+    values = _numbers(read_text(path, 256), path)
+    if values.shape != (rows, columns):
+        raise InputError(
+            f"{path}: needs {columns} numbers on each of {rows} lines, one for each image, "
+            f"but has {values.shape[1]} on {values.shape[0]}"
+        )
+    return values
+
+
+def _projection(path: Path, name: str) -> Float[np.ndarray, "3 4"]:
+    entries = {key.strip().upper(): rest for key, _, rest in (line.partition(":") for line in read_text(path, 1).splitlines())}
+    values = _numbers(entries.get(name, ""), path).ravel()
+    if len(values) != 12 or min(values[[0, 5, 10]]) <= 0:
+        raise InputError(f"{path}: needs a line '{name}:' with the 12 numbers of a projection matrix")
+    return values.reshape(3, 4)

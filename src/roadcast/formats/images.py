@@ -1,0 +1,92 @@
+"""Photos and depth maps."""
+
+import re
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image, ImageOps
+
+from roadcast.errors import InputError
+from roadcast.formats.files import require_file
+from roadcast.geometry.camera import MAX_SIDE
+
+SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif"}
+MAX_PIXELS = 80_000_000
+MIN_SIDE = 32
+DEPTH_STEPS = 256
+"""Per metre in a 16-bit depth picture, as in KITTI."""
+ARRAY_ERRORS = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "PPM")
+
+Picture = UInt8[np.ndarray, "height width 3"]
+
+
+def _open(path: Path) -> Image.Image:
+    require_file(path)
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height <= MAX_PIXELS and max(image.size) <= MAX_SIDE:
+                return ImageOps.exif_transpose(image)
+    except Image.DecompressionBombError:
+        pass
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: not a readable image ({', '.join(_FORMATS)} are read): {error}") from error
+    raise InputError(f"{path}: larger than the limits of {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE} pixels a side")
+
+
+def read_image(path: Path) -> Picture:
+    """As RGB, the way up that a viewer shows it."""
+    image = _open(path)
+    if min(image.size) < MIN_SIDE:
+        raise InputError(f"{path}: {image.width}x{image.height} is too small; each side needs {MIN_SIDE} pixels")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image.convert("RGB"))
+
+
+def write_png(path: Path, image: np.ndarray) -> None:
+    """RGB, or one channel of 8 or 16 bits."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1])
+
+
+def encode_depth(depth: Float[np.ndarray, "height width"]) -> np.ndarray:
+    """What 16 bits cannot hold becomes 0, for no depth."""
+    steps = depth * DEPTH_STEPS + 0.5
+    return np.where(steps < 2**16, steps, 0).astype(np.uint16)
+
+
+def read_depth(path: Path) -> Float[np.ndarray, "height width"]:
+    """Metres from a .npy file or a 16-bit PNG; 0 where unknown."""
+    if path.suffix.lower() == ".npy":
+        require_file(path, 8 * MAX_PIXELS // 2**20)
+        try:
+            depth = np.lib.format.open_memmap(path, mode="r").squeeze().astype(np.float32)
+        except ARRAY_ERRORS as error:
+            raise InputError(f"{path}: not a readable array of numbers: {error}") from error
+    else:
+        image = _open(path)
+        if not image.mode.startswith("I"):
+            raise InputError(f"{path}: a depth picture must be 16-bit grey, in 1/{DEPTH_STEPS} m")
+        depth = np.asarray(image, dtype=np.float32) / DEPTH_STEPS
+    if depth.ndim != 2:
+        raise InputError(f"{path}: a depth map has rows and columns, but its shape is {depth.shape}")
+    known = np.isfinite(depth) & (depth > 0)
+    if not known.any() or not 1 < np.median(depth[known]) < 300:
+        raise InputError(f"{path}: the depths are not those of a street in metres")
+    return np.where(known, depth, 0).astype(np.float32)
+
+
+def list_images(folder: Path) -> list[Path]:
+    return in_order(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith("."))
+
+
+def in_order(paths: Iterable[Path]) -> list[Path]:
+    """Sorted by the numbers in their names, so that 10 follows 9."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path).lower()))

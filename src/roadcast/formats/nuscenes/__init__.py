@@ -1,0 +1,1 @@
+"""Reading the nuScenes dataset, whole or partly downloaded."""

@@ -1,0 +1,79 @@
+"""The nuScenes map expansion, cut to the surroundings of one drive."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from jaxtyping import Float
+
+from roadcast.formats.files import read_json
+from roadcast.scene.roadmap import Lane, Line, RoadMap, areas_of, points_of
+
+_TURNS = {"L": 1, "S": 0, "R": -1}
+
+
+def read_map(path: Path, region: shapely.Geometry, yellow_centre_lines: bool) -> RoadMap:
+    layers = read_json(path, dict[str, Any], 512)
+    shapely.prepare(region)
+    nodes = {node["token"]: (node["x"], node["y"]) for node in layers["node"]}
+    polygons = {row["token"]: row for row in layers["polygon"]}
+    lines = {row["token"]: [nodes[token] for token in row["node_tokens"]] for row in layers["line"]}
+
+    def shapes(tokens: list[str]) -> list[shapely.Geometry]:
+        found = []
+        for row in map(polygons.__getitem__, filter(None, tokens)):
+            rings = [row["exterior_node_tokens"], *(hole["node_tokens"] for hole in row["holes"])]
+            outline, *holes = ([nodes[token] for token in ring] for ring in rings)
+            if len(outline) > 2:
+                polygon = shapely.Polygon(outline, [hole for hole in holes if len(hole) > 2])
+                if region.intersects(polygon.envelope):
+                    found.append(shapely.make_valid(polygon, method="structure", keep_collapsed=False) & region)
+        return found
+
+    def layer(name: str) -> list[shapely.Geometry]:
+        return shapes([row["polygon_token"] for row in layers[name]])
+
+    def paint(name: str, **style: Any) -> list[Line]:
+        paths = [shapely.LineString(points) for row in layers[name] if len(points := lines[row["line_token"]]) > 1]
+        return [Line(points=points_of(path), **style) for path in paths if region.intersects(path)]
+
+    drivable = shapes([token for row in layers["drivable_area"] for token in row["polygon_tokens"]])
+    return RoadMap(
+        drivable=areas_of(shapely.union_all(drivable + layer("carpark_area"))),
+        walkways=[area for shape in layer("walkway") for area in areas_of(shape)],
+        crossings=[area for shape in layer("ped_crossing") for area in areas_of(shape)],
+        lines=paint("lane_divider")
+        + paint("road_divider", **({"pattern": "double", "colour": "yellow"} if yellow_centre_lines else {"pattern": "solid"})),
+        lanes=_lanes(layers, region),
+    )
+
+
+def _lanes(layers: dict[str, Any], region: shapely.Geometry) -> list[Lane]:
+    centres = {
+        token: shapely.LineString(np.vstack([_arc_points(arc) for arc in arcs])).simplify(0.03)
+        for token, arcs in layers.get("arcline_path_3", {}).items()
+        if any(shapely.contains_xy(region, *arc[end][:2]) for arc in arcs for end in ("start_pose", "end_pose"))
+    }
+    links = layers.get("connectivity", {})
+    return [
+        Lane(
+            id=token,
+            centre=points_of(centre),
+            successors=[other for other in links.get(token, {}).get("outgoing", []) if other in centres],
+        )
+        for token, centre in centres.items()
+    ]
+
+
+def _arc_points(arc: dict[str, Any]) -> Float[np.ndarray, "n 2"]:
+    """A Dubins path: three pieces that each turn left, turn right or run straight."""
+    x, y, heading = arc["start_pose"]
+    points = [np.array([complex(x, y)])]
+    for letter, length in zip(arc["shape"], arc["segment_length"], strict=True):
+        along = np.linspace(0, length, int(length) + 2)[1:]
+        turned = along * _TURNS[letter] / arc["radius"]
+        points.append(points[-1][-1] + along * np.sinc(turned / (2 * np.pi)) * np.exp(1j * (heading + turned / 2)))
+        heading += turned[-1]
+    joined = np.concatenate(points)
+    return np.column_stack([joined.real, joined.imag])

@@ -1,0 +1,154 @@
+"""One nuScenes scene as a `Scene`. Whatever a partial download lacks is left out and logged."""
+
+import logging
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from roadcast.errors import InputError
+from roadcast.formats.files import PathLike, staged_folder, validating
+from roadcast.formats.nuscenes.index import Row, Tables, open_tables
+from roadcast.formats.nuscenes.maps import read_map
+from roadcast.formats.scene_file import save_scene
+from roadcast.geometry import pose, rig
+from roadcast.geometry.camera import Camera
+from roadcast.scene.classes import Category
+from roadcast.scene.roadmap import RoadMap
+from roadcast.scene.scene import Occupancy, Photo, Scene
+from roadcast.scene.tracks import Track, ego_track
+
+MAP_RADIUS = 200.0
+_CATEGORIES: dict[str, Category] = {
+    "human.pedestrian.adult": "pedestrian",
+    "human.pedestrian.child": "pedestrian",
+    "human.pedestrian.construction_worker": "pedestrian",
+    "human.pedestrian.police_officer": "pedestrian",
+    "movable_object.barrier": "barrier",
+    "movable_object.trafficcone": "traffic_cone",
+    "vehicle.bicycle": "bicycle",
+    "vehicle.bus.bendy": "bus",
+    "vehicle.bus.rigid": "bus",
+    "vehicle.car": "car",
+    "vehicle.construction": "construction_vehicle",
+    "vehicle.motorcycle": "motorcycle",
+    "vehicle.trailer": "trailer",
+    "vehicle.truck": "truck",
+}
+_log = logging.getLogger(__name__)
+
+
+def import_nuscenes(root: PathLike, name: str, out: PathLike, occ3d: PathLike | None = None, overwrite: bool = False) -> Path:
+    """Write a scene with copies of its key-frame images and grids to `out`, and return the path of its `scene.json`."""
+    with staged_folder(Path(out), overwrite, "scene.json") as folder:
+        save_scene(read_nuscenes(root, name, occ3d), folder / "scene.json")
+    return Path(out) / "scene.json"
+
+
+def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> Scene:
+    """`root` holds the `v1.0-*` folders. `occ3d` is Occ3D's `gts` folder, if that is not in `root`."""
+    root = Path(root).absolute()
+    root = root.parent if (root / "sample_data.json").exists() else root
+    versions = sorted(file.parent for file in root.glob("v1.0*/scene.json"))
+    if not versions:
+        raise InputError(f"{root}: not a nuScenes root; it has no v1.0-* folder of tables")
+    if occ3d and not Path(occ3d).is_dir():
+        raise InputError(f"{occ3d}: no such folder")
+    known = []
+    for version in versions:
+        with open_tables(version) as tables, validating(version):
+            if tables.rows("scene", name):
+                try:
+                    return _scene(tables, tables.row("scene", name), root, Path(occ3d or root / "gts").absolute())
+                except KeyError as error:
+                    raise InputError(f"{root}: the tables or the map of {name} lack {error}") from error
+            known += tables.scene_names()
+    raise InputError(f"{root}: has no scene {name!r}; it has {', '.join(known[:10])}{', ...' * (len(known) > 10)}")
+
+
+def _pose(row: Row) -> pose.Pose:
+    return pose.from_quaternion(row["rotation"], row["translation"])
+
+
+def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
+    samples = sorted(tables.rows("sample", scene["token"]), key=lambda sample: sample["timestamp"])
+    if not samples:
+        raise InputError(f"{tables.folder}: {scene['name']} has no samples")
+    start = samples[0]["timestamp"]
+    times = {sample["token"]: (sample["timestamp"] - start) / 1e6 for sample in samples}
+    ego: dict[float, pose.Pose] = {}
+    cameras: dict[str, Camera] = {}
+    photos, absent = [], 0
+    for token, time in times.items():
+        for record in tables.rows("sample_data", token):
+            mount = tables.row("calibrated_sensor", record["calibrated_sensor_token"])
+            sensor = tables.row("sensor", mount["sensor_token"])
+            moment = (record["timestamp"] - start) / 1e6
+            if sensor["modality"] == "lidar":  # its key frames are the samples' times, and its sweeps lie between
+                ego[moment] = _pose(tables.row("ego_pose", record["ego_pose_token"]))
+            if sensor["modality"] != "camera" or not record["is_key_frame"]:
+                continue
+            cameras.setdefault(sensor["channel"], _camera(sensor["channel"], record, mount))
+            if not (root / record["filename"]).is_file():
+                absent += 1
+                continue
+            state = tuple(pose.to_state(_pose(tables.row("ego_pose", record["ego_pose_token"]))))
+            file = root / record["filename"]
+            photos.append(Photo(camera=sensor["channel"], time=time, file=file, delay=moment - time, ego_state=state))
+    if not ego:
+        raise InputError(f"{tables.folder}: {scene['name']} has no lidar records, which carry the ego's poses")
+    if absent:
+        _log.warning("%d of %d key-frame images are not downloaded and were left out.", absent, absent + len(photos))
+    poses = np.array([ego[time] for time in sorted(ego)])
+    grids = {time: occ3d / scene["name"] / token / "labels.npz" for token, time in times.items()}
+    words = re.findall(r"(?:after )?\w+", scene["description"].lower())
+    return Scene(
+        name=scene["name"],
+        weather="rain" if "rain" in words else "clear",
+        time_of_day="night" if "night" in words else "day",
+        map=_map(root, tables.row("log", scene["log_token"])["location"], poses),
+        tracks=[ego_track(sorted(ego), poses), *_tracks(tables, times)],
+        rig=rig.clockwise(list(cameras.values())) or None,
+        photos=photos,
+        occupancy=[Occupancy(time=time, file=file) for time, file in grids.items() if file.is_file()],
+    )
+
+
+def _camera(name: str, record: Row, mount: Row) -> Camera:
+    (fx, _, cx), (_, fy, cy), _ = mount["camera_intrinsic"]
+    return Camera(
+        name=name,
+        width=record["width"],
+        height=record["height"],
+        intrinsics=(fx, fy, cx, cy),
+        translation=mount["translation"],
+        rotation=mount["rotation"],
+    )
+
+
+def _tracks(tables: Tables, times: dict[str, float]) -> list[Track]:
+    sightings: dict[str, dict[float, Row]] = defaultdict(dict)
+    for token, time in times.items():
+        for box in tables.rows("sample_annotation", token):
+            sightings[box["instance_token"]][time] = box
+    tracks = []
+    for token, boxes in sightings.items():
+        category = tables.row("category", tables.row("instance", token)["category_token"])["name"]
+        width, length, height = np.median([box["size"] for box in boxes.values()], axis=0)
+        states = np.column_stack([list(boxes), pose.to_state(np.array([_pose(box) for box in boxes.values()]))])
+        if len(states) == 1:  # a single state would make it stand there throughout
+            states = states + np.outer([-0.25, 0.25], np.eye(7)[0])
+        size = (length, width, height)
+        tracks.append(Track(id=token, category=_CATEGORIES.get(category, "others"), size=size, states=states.round(6).tolist()))
+    return tracks
+
+
+def _map(root: Path, location: str, world_from_ego: pose.Pose) -> RoadMap:
+    file = root / "maps" / "expansion" / f"{location}.json"
+    if not file.is_file():
+        _log.warning("The map expansion %s is not downloaded; the road will be drawn under the tracks.", file)
+        return RoadMap()
+    region = shapely.MultiPoint(world_from_ego[:, :2, 3]).convex_hull.buffer(MAP_RADIUS)
+    return read_map(file, region, yellow_centre_lines=location.startswith("boston"))

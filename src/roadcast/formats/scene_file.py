@@ -1,0 +1,79 @@
+"""`scene.json` and rig files. A stored scene names its photos and grids relative to itself."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from roadcast.errors import InputError
+from roadcast.formats.files import PathLike, read_json, require_file, staged_file
+from roadcast.geometry import rig
+from roadcast.geometry.camera import Camera, Record
+from roadcast.scene.scene import Scene
+
+FORMAT = 1
+MAX_MEGABYTES = 256
+
+
+class _Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class _RigFile(Record):
+    format: int = FORMAT
+    cameras: rig.Rig
+
+
+def check_format(path: Path, megabytes: int, newest: int = FORMAT) -> None:
+    if (version := read_json(path, _Versioned, megabytes).format) > newest:
+        raise InputError(f"{path}: has format {version}, which a newer roadcast wrote; this one reads up to {newest}")
+
+
+def load_scene(path: PathLike) -> Scene:
+    """Read a `scene.json`, or the one in a folder."""
+    file = Path(path) / "scene.json" if Path(path).is_dir() else Path(path)
+    check_format(file, MAX_MEGABYTES)
+    return _with_files(read_json(file, Scene, MAX_MEGABYTES), lambda name: file.absolute().parent / name)
+
+
+def save_scene(scene: Scene, path: PathLike, overwrite: bool = False) -> None:
+    """Write a scene. Its photos and grids are copied beside it, unless they already lie in that folder."""
+    file = Path(path).absolute()
+    if file.exists() and not overwrite:
+        raise InputError(f"{path}: exists already; pass overwrite=True to replace it")
+    copies: dict[Path, Path] = {}
+
+    def bring(source: Path) -> Path:
+        require_file(source)
+        if source.resolve().is_relative_to(file.parent.resolve()):
+            return source.resolve().relative_to(file.parent.resolve())
+        if source not in copies:
+            number = len(copies)
+            while (file.parent / (name := Path(f"{file.stem}_files/{number:04d}_{source.name}"))).exists():
+                number += 1
+            with staged_file(file.parent / name) as staging:
+                shutil.copyfile(source, staging)
+            copies[source] = name
+        return copies[source]
+
+    with staged_file(file) as staging:
+        staging.write_text(_with_files(scene, bring).model_dump_json(exclude_none=True), encoding="utf-8")
+
+
+def _with_files(scene: Scene, move: Callable[[Path], Path]) -> Scene:
+    photos = [
+        photo.model_copy(update={"file": move(photo.file), "depth": photo.depth and move(photo.depth)})
+        for photo in scene.photos
+    ]
+    grids = [item.model_copy(update={"file": move(item.file)}) for item in scene.occupancy]
+    return scene.model_copy(update={"photos": photos, "occupancy": grids})
+
+
+def load_rig(name_or_file: PathLike) -> tuple[Camera, ...]:
+    if name_or_file in rig.BUILT_IN:
+        return rig.BUILT_IN[str(name_or_file)]
+    if not Path(name_or_file).exists():
+        raise InputError(f"{name_or_file}: no such rig file; the built-in rigs are {' and '.join(rig.BUILT_IN)}")
+    check_format(Path(name_or_file), 1)
+    return read_json(Path(name_or_file), _RigFile, 1).cameras

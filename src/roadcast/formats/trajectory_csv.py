@@ -1,0 +1,71 @@
+"""A trajectory as a table with the columns t, x, y and optionally heading."""
+
+import csv
+import re
+from pathlib import Path
+
+from roadcast.errors import InputError
+from roadcast.formats.files import read_text
+from roadcast.geometry.trajectory import Trajectory
+
+MAX_MEGABYTES = 32
+_HEADER_WITHIN = 50  # lines
+_UNITS = {"t": {"s", "sec", "seconds"}, "x": {"m"}, "y": {"m"}, "heading": {"rad", "radians"}}
+_ALIASES = {"time": "t", "yaw": "heading"}
+_HEADING = re.compile(r"([^(\[]*)(?:[(\[](.*)[)\]])?")  # a name, then perhaps a unit in brackets
+
+
+def read_trajectory(path: Path) -> Trajectory:
+    try:
+        return Trajectory.from_path(_rows(read_text(path, MAX_MEGABYTES).splitlines()))
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
+
+
+def _rows(lines: list[str]) -> list[list[float]]:
+    start, separator, header = _find_header(lines)
+    names = [name for name, _ in header]
+    wanted = [name for name in _UNITS if name in names]
+    for name in wanted:
+        if names.count(name) > 1:
+            raise InputError(f"more than one column is named {name}")
+        if (unit := header[names.index(name)][1]) and unit not in _UNITS[name]:
+            raise InputError(f"the column {name} is in {unit}; convert to seconds, metres and radians")
+    columns = [names.index(name) for name in wanted]
+    rows = []
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        cells = _cells(line, separator)
+        if not any(cells) or cells[0].startswith("#") or list(map(_name_and_unit, cells)) == header:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(f"line {number} has more cells than the header; are its decimal commas unquoted?")
+        cells += [""] * (len(header) - len(cells))
+        rows.append([_number(cells[column], names[column], number) for column in columns])
+    return rows
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[tuple[str, str]]]:
+    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+        for separator in ",;\t| ":
+            header = [_name_and_unit(cell) for cell in _cells(line.lstrip("# "), separator)]
+            if {"t", "x", "y"} <= {name for name, _ in header}:
+                return index, separator, header
+    raise InputError("no header line names the columns t, x and y")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    match = _HEADING.fullmatch(cell.lower())
+    name, unit = (match[1].strip(), (match[2] or "").strip()) if match else (cell, "")
+    return _ALIASES.get(name, name), unit
+
+
+def _number(cell: str, column: str, line: int) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise InputError(f"line {line}: {column} is {cell[:40]!r}, which is not a number") from None

@@ -1,0 +1,1 @@
+"""Poses, cameras, rigs, boxes, the voxel grid and visual odometry."""

@@ -1,0 +1,139 @@
+"""The small video model: GenScene on pixel patches, denoising the difference between the video and its draft.
+
+8x8 patches stand in for the VAE and a small encoder for CLIP. So small a network cannot paint a sharp picture, so
+its decoder moves and filters the draft's own pixels: it slides them along their parallax, which amends the depth
+estimate, then adjusts colour and contrast and adds detail. Untrained, it returns the draft unchanged.
+
+With m the network's estimate of the difference and x the noisy difference, the denoiser is
+
+    D(x, sigma) = m + SPREAD^2 / (sigma^2 + SPREAD^2) (x - m)
+
+which is EDM's skip connection, taken around the estimate instead of around zero.
+"""
+
+from typing import Annotated, NamedTuple
+
+import torch
+from einops import rearrange
+from jaxtyping import Float
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from roadcast.geometry.camera import Record
+from roadcast.models.conditions import CUES, GIVEN, PARALLAX, Conditions
+from roadcast.models.genscene import GenScene, GenSceneConfig
+from roadcast.models.unimvm import to_strip, to_views
+
+SPREAD = 0.02
+"""The size of what the network is expected to leave unexplained at low noise, on the pictures' scale of -1 to 1."""
+SIGMA_MIN, SIGMA_MAX = 0.05, 20.0
+HORIZON = 2.5
+"""Seconds after the reference that training covers."""
+_FEATURES, _NOISE_FEATURES, _DETAIL = 40, 8, 16
+SMALL = GenSceneConfig(
+    in_channels=_FEATURES + _NOISE_FEATURES + CUES,
+    reference_channels=8,
+    out_channels=32,
+    widths=(32, 64, 96),
+    heads=(1, 2, 3),
+    attention=(False, False, True),
+    layers=1,
+    image_context=32,
+    trajectory_points=4,
+    sinusoid_width=8,
+    setting_width=8,
+)
+
+Video = Float[Tensor, "clips frames views height width 3"]
+Images = Float[Tensor, "images channels rows columns"]
+
+
+class CorrectorConfig(Record):
+    genscene: GenSceneConfig = SMALL
+    window: Annotated[int, Field(ge=2, le=64)] = 3
+    """How many frames it sees at once, beside the reference."""
+
+
+class Estimate(NamedTuple):
+    difference: Video
+    flow: Float[Tensor, "images 2 half_height half_width"]
+    """Where in the draft each pixel was taken from, relative to itself, in pixels."""
+
+
+def to_unit(pixels: Tensor) -> Tensor:
+    return pixels.float().div_(127.5).sub_(1)
+
+
+def to_images(video: Tensor) -> Images:
+    return rearrange(video, "b t v h w c -> (b t v) c h w")
+
+
+def _enlarge(x: Images, factor: int) -> Images:
+    return functional.interpolate(x, scale_factor=factor, mode="bilinear")
+
+
+def _zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class DraftCorrector(nn.Module):
+    def __init__(self, config: CorrectorConfig) -> None:
+        super().__init__()
+        self.config, core = config, config.genscene
+        self.patches = nn.Sequential(nn.Conv2d(3, 32, 4, 4), nn.SiLU(), nn.Conv2d(32, _FEATURES, 2, 2))
+        self.noisy_patches = nn.Conv2d(3, _NOISE_FEATURES, 8, 8)
+        self.reference = nn.Conv2d(_FEATURES, core.reference_channels, 1)
+        self.context = nn.Sequential(nn.Conv2d(_FEATURES, 48, 4, 4), nn.SiLU(), nn.Conv2d(48, core.image_context, 1))
+        self.genscene = GenScene(core)
+        self.fields = nn.Sequential(
+            nn.Conv2d(core.out_channels + _FEATURES + CUES, 64, 1), nn.SiLU(), _zeroed(nn.Conv2d(64, 6 + _DETAIL, 1))
+        )
+        self.detail_in = nn.Conv2d(12, _DETAIL, 3, padding=1, bias=False)
+        self.detail_out = _zeroed(nn.Conv2d(_DETAIL, 12, 3, padding=1, bias=False))
+
+    def forward(self, noisy: Video, sigma: Float[Tensor, "clips"], conditions: Conditions) -> Estimate:
+        _, frames, views = conditions.draft.shape[:3]
+        draft, cues = to_images(to_unit(conditions.draft)), to_images(conditions.cues).float()
+        coarse = functional.avg_pool2d(cues, 4)
+        coarse = torch.cat([coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2], dim=1)
+        features = self.patches(2 * draft)
+        # Scaled so that pure noise is not seen at all: one step from SIGMA_MAX cannot flicker.
+        evidence = (0.5 / (sigma**2 + 0.1) * (sigma < SIGMA_MAX / 2)).repeat_interleave(frames * views)[:, None, None, None]
+        noisy_features = self.noisy_patches(to_images(noisy)) * evidence
+        inputs = torch.cat([features, noisy_features.to(features.dtype), coarse.to(features.dtype)], dim=1)
+
+        first = to_strip(features, frames, views)[:, 0]
+        times = conditions.times.clamp(max=HORIZON)
+        settings = torch.stack([times[:, 1], times[:, -1], torch.full_like(sigma, views > 1)], dim=1)
+        context = self.context(first).mean(dim=(2, 3))
+        strip = to_strip(inputs, frames, views)
+        hidden = self.genscene(strip, sigma.log() / 4, self.reference(first), context, conditions.path, settings, conditions.ring)
+        fields = self.fields(torch.cat([to_views(hidden, views), features, inputs[:, -CUES:]], dim=1))
+
+        picture, flow = self._decode(draft, cues, fields * (1 - inputs[:, GIVEN - CUES, None]))
+        estimate = ((picture - draft) * (1 - cues[:, GIVEN, :1, :1, None])).permute(0, 2, 3, 1).reshape(noisy.shape)
+        return Estimate(estimate, flow)
+
+    def _decode(self, draft: Images, cues: Images, fields: Images) -> tuple[Images, Images]:
+        slide, fine_gain, broad_gain, tint = fields[:, :6].float().split([1, 1, 1, 3], dim=1)
+        flow = -_enlarge(slide, 4) * cues[:, PARALLAX]
+        rows, columns = draft.shape[2:]
+        centres = [(2 * torch.arange(size, device=draft.device) + 1) / size - 1 for size in (columns, rows)]
+        offsets = _enlarge(flow * flow.new_tensor([2 / columns, 2 / rows])[:, None, None], 2).permute(0, 2, 3, 1)
+        grid = torch.stack(torch.meshgrid(*centres, indexing="xy"), dim=-1) + offsets
+        moved = functional.grid_sample(draft, grid, "bicubic", "reflection", align_corners=False)
+
+        local = functional.avg_pool2d(moved, 8)
+        broad = _enlarge(functional.avg_pool2d(local, 4), 4)
+        blocks = functional.pixel_unshuffle(moved, 2)
+        texture = blocks - _enlarge(local, 4).repeat_interleave(4, dim=1)
+        detail = self.detail_out(functional.silu(self.detail_in(8 * texture)) * (1 + _enlarge(fields[:, 6:], 4)))
+        shift = _enlarge(broad_gain * (local - broad) + tint / 4, 4).repeat_interleave(4, dim=1)
+        return functional.pixel_shuffle(blocks + _enlarge(fine_gain, 4) * texture + detail / 8 + shift, 2), flow
+
+
+def denoised(estimate: Video, noisy: Video, sigma: float) -> Video:
+    return torch.lerp(estimate, noisy, SPREAD**2 / (sigma**2 + SPREAD**2))

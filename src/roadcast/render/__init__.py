@@ -1,0 +1,1 @@
+"""From a scene to what each camera sees: labels, controls and the draft."""

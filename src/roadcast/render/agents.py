@@ -1,0 +1,76 @@
+"""Tracks as bodies that move."""
+
+import zlib
+
+import numpy as np
+
+from roadcast.geometry import pose
+from roadcast.render.bodies import Bodies, make_bodies
+from roadcast.render.shapes import SHAPES
+from roadcast.scene.classes import CLASSES
+from roadcast.scene.tracks import Track
+
+_PAINTS = np.array(
+    [
+        (0.7, 0.7, 0.7),
+        (0.62, 0.62, 0.6),
+        (0.32, 0.33, 0.35),
+        (0.12, 0.125, 0.135),
+        (0.02, 0.02, 0.025),
+        (0.02, 0.06, 0.22),
+        (0.38, 0.02, 0.02),
+        (0.1, 0.2, 0.32),
+        (0.3, 0.25, 0.17),
+        (0.03, 0.11, 0.07),
+    ]
+)
+_WORKS_YELLOW = (0.7, 0.42, 0.03)
+_HULLS = {"car": "car_hull", "pedestrian": "slim_hull", "traffic_cone": "slim_hull"}
+_RIDDEN_HEIGHT = 1.45  # a lower two-wheeler has no rider in its box
+_PACE = 1.45  # metres for two steps
+
+
+class Agents:
+    def __init__(self, tracks: list[Track], seed: int) -> None:
+        self.tracks = tracks
+        self.paths = [track.trajectory() for track in tracks]
+        self.has_height = np.array([track.has_height for track in tracks], dtype=bool)
+        # An agent's looks follow from its id, so they survive the removal of others.
+        draws = np.array([np.random.default_rng([seed, zlib.crc32(track.id.encode())]).random(2) for track in tracks])
+        variety, paint = draws.reshape(-1, 2).T
+        self.bodies = make_bodies(
+            [_shape(track, draw) for track, draw in zip(tracks, variety, strict=True)],
+            [track.size for track in tracks],
+            [CLASSES.index(track.category) for track in tracks],
+            _PAINTS[(paint * len(_PAINTS)).astype(int)],
+        )
+        self.bodies["colour"][self.bodies["label"] == CLASSES.index("construction_vehicle")] = _WORKS_YELLOW
+        self.bodies["instance"] = np.arange(1, len(tracks) + 1)
+        self.bodies["variety"] = variety
+
+    def present(self, time: float) -> list[int]:
+        """An agent exists from its first state to its last; one with a single state stands there throughout."""
+        return [index for index, path in enumerate(self.paths) if path.covers(time) or len(path.times) == 1]
+
+    def at(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
+        """These agents' bodies, not yet placed, and `world_from_box` for each."""
+        moments = time + np.array([0, -0.3, 0.3])
+        states = np.array([self.paths[index].state(moments) for index in indices]).reshape(-1, 3, 6)
+        before, after = np.linalg.norm(states[:, 1:, :2] - states[:, :1, :2], axis=-1).T / 0.3
+        bodies = self.bodies[indices]
+        phase = np.array([self.paths[index].travelled(time) for index in indices]) / _PACE + bodies["variety"]
+        bodies["stride"] = np.sin(2 * np.pi * phase) * np.minimum(np.maximum(before, after), 1)
+        bodies["braking"] = before - after > 0.3
+        return bodies, pose.from_state(states[:, 0])
+
+    def use_photos(self, indices: list[int]) -> None:
+        """Give these agents plain hulls, for photos to colour."""
+        for index in indices:
+            self.bodies["parts"][index] = SHAPES[_HULLS.get(self.tracks[index].category, "box_hull")]
+            self.bodies["from_photo"][index] = True
+
+
+def _shape(track: Track, variety: float) -> str:
+    if track.category in ("bicycle", "motorcycle") and track.size[2] < _RIDDEN_HEIGHT:
+        return f"parked_{track.category}"
+    return "estate" if track.category == "car" and (variety < 0.4 or track.size[2] > 1.7) else track.category

@@ -1,0 +1,53 @@
+"""Compiling kernels with numba, and running them on all cores."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+
+
+def _cache_folder() -> str:
+    # numba only watches a kernel's own file, so the folder is named after all that the kernels are built from.
+    package = Path(__file__).parent.parent
+    sources = [*sorted((package / "render").rglob("*.py")), package / "geometry/camera.py", package / "scene/classes.py"]
+    compiled = (text for text in map(Path.read_bytes, sources))
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels"
+    return str(Path(root) / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that kernels call. It may not allocate, which spares it reference counting."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over threads; kernels release the GIL."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(function, items))

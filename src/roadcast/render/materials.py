@@ -1,0 +1,148 @@
+"""Procedural surfaces. Each gives an albedo, how mirror-like it is, and the light that it gives off."""
+
+import math
+from typing import Any
+
+from roadcast.render import shapes
+from roadcast.render.ground import ON_ROAD, Ground, cover_at, marks_at
+from roadcast.render.jit import helper
+from roadcast.render.vectors import (
+    Vector,
+    along,
+    clamp,
+    grain,
+    mix,
+    ramp,
+    rotate,
+    scale,
+    scramble,
+    solid_noise,
+    times,
+    transform,
+    vector,
+)
+from roadcast.scene.classes import MANMADE, PALETTE, ROAD, TERRAIN, VEGETATION
+
+Material = tuple[Vector, float, Vector]
+KERB = 0.12
+_UNLIT = (0.0, 0.0, 0.0)
+_GLASS = (0.012, 0.016, 0.02)
+_CONCRETE = (0.29, 0.28, 0.26)
+_CLASS_COLOURS = (PALETTE / 255) ** 2 * 0.25 + 0.05
+
+
+@helper
+def ground_material(ground: Ground, label: int, point: Vector, direction: Vector, footprint: float) -> Material:
+    """`direction` is the unit line of sight, and a pixel is `footprint` metres wide across it."""
+    x, y, _ = point
+    slant = 1 / max(abs(direction[2]), 0.01)
+    blur = footprint * math.sqrt(slant)
+    smear = direction[0] * footprint * slant, direction[1] * footprint * slant
+    white, yellow, edge = marks_at(ground, x, y, footprint, smear)
+    patches = grain(x, y, 6.0, blur) + 0.6 * grain(y, x, 1.1, blur)
+    speckle = 0.6 * grain(x, y, 0.17, blur) + grain(y, x, 0.035, blur)
+    if label == ROAD:
+        shade = (1 + 0.26 * patches + 0.3 * speckle) * (0.72 + 0.28 * ramp(0.0, 0.6, edge))
+        wear = clamp(0.85 + 0.5 * speckle + 0.2 * patches)
+        albedo = mix(scale((0.088, 0.088, 0.09), shade), (0.62, 0.62, 0.6), white * wear)
+        return mix(albedo, (0.62, 0.43, 0.06), yellow * wear), 0.0, _UNLIT
+    if edge < 0.6:
+        before = along(point, direction, -KERB * slant)
+        if cover_at(ground, before[0], before[1]) & ON_ROAD:  # the ray was still over the road at kerb height
+            return scale(_CONCRETE, 0.55 + 0.2 * speckle), 0.0, _UNLIT
+    if edge < 0.28:
+        return scale(_CONCRETE, 1.25 + 0.3 * speckle), 0.0, _UNLIT
+    if label == TERRAIN:
+        grass = mix((0.06, 0.11, 0.028), (0.15, 0.15, 0.055), clamp(0.4 + patches))
+        return scale(grass, 1 + 0.7 * speckle), 0.0, _UNLIT
+    joint = clamp(1.5 - min(x % 0.9, y % 0.9) / max(blur, 0.015)) * min(1.0, 0.015 / blur)
+    slab = (scramble(math.floor(x / 0.9), math.floor(y / 0.9)) - 0.5) * clamp(1 - 2 * blur)
+    return scale(_CONCRETE, 0.9 + 0.15 * (patches + speckle + slab) - 0.4 * joint), 0.0, _UNLIT
+
+
+@helper
+def _foliage(colour: Vector, point: Vector, footprint: float) -> Material:
+    leaves = solid_noise(point, 7.0) * clamp(1.5 - 5 * footprint)
+    return scale(colour, max(0.15, 0.9 + 1.1 * solid_noise(point, 1.7) + 1.7 * leaves)), 0.0, _UNLIT
+
+
+@helper
+def _facade(colour: Vector, variety: float, across: float, up: float, footprint: float, darkness: float) -> Material:
+    """A wall with shop fronts below and rows of windows above, at a point measured in metres."""
+    bay, storey = 2.2 + 1.2 * (variety * 7 % 1), 3.2
+    column, floor = math.floor(across / bay + 0.5), math.floor(up / storey)
+    aside, above = abs(across - column * bay), up - floor * storey
+    chance = scramble(column + int(variety * 9973), floor)
+    half_width, sill = bay * (0.2 + 0.2 * variety), 1.0
+    if floor == 0 and variety > 0.35:
+        half_width, sill = bay * 0.42, 0.1 if chance < 0.25 else 0.55
+        if 2.7 < above < 3.1:
+            return (0.02 + 0.25 * (variety * 31 % 1) ** 2, 0.03 + 0.1 * (variety * 57 % 1), 0.07), 0.0, _UNLIT
+    outside = max(aside - half_width, sill - above, above - 2.55)
+    if outside < 0 and aside > 0.03:
+        glow = scale((1.0, 0.7, 0.35), darkness * max(chance - 0.55, 0.0) * 1.6)
+        blind = 0.2 if above > 2.55 - 2.5 * (chance * 13 % 1 - 0.65) else 0.0
+        return along(_GLASS, (1.0, 0.95, 0.85), blind), (0.1 + 0.2 * chance) * ramp(2.55, 2.3, above), glow
+    if outside < 0.08:
+        return mix(colour, (0.6, 0.6, 0.57), 0.75), 0.0, _UNLIT
+    shade = 1 + 0.16 * grain(across, 0.3 * up, 1.4, footprint) + 0.3 * grain(0.4 * across, up, 0.07, footprint)
+    return scale(colour, shade * (0.78 if above < 0.14 or up < 0.5 else 1.0)), 0.0, _UNLIT
+
+
+@helper
+def voxel_material(label: int, point: Vector, normal: Vector, footprint: float, darkness: float) -> Material:
+    if label == VEGETATION:
+        return _foliage((0.09, 0.16, 0.04), point, footprint)
+    if label == MANMADE and normal[2] == 0 and point[2] > 0.9:
+        return _facade((0.45, 0.4, 0.33), 0.2, point[0] + point[1], point[2], footprint, darkness)
+    if label == MANMADE:
+        return _CONCRETE, 0.0, _UNLIT
+    return vector(_CLASS_COLOURS[label]), 0.05, _UNLIT
+
+
+@helper
+def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint: float, darkness: float) -> Material:
+    material, colour, variety, size = part["material"], vector(body["colour"]), body["variety"], vector(body["size"])
+    local = transform(body["unit_from_world"], point)
+    metres = times(local, size)
+    facing = times(rotate(body["unit_from_world"], normal), size)
+    end_on = abs(facing[0]) > abs(facing[1])
+    if material == shapes.FOLIAGE:
+        return _foliage(colour, along(metres, (1.0, 1.0, 1.0), 40 * variety), footprint)
+    if material == shapes.FACADE:
+        across, width = (metres[1], size[1]) if end_on else (metres[0], size[0])
+        if abs(across) > 0.47 * width - 0.4 or metres[2] > (part["high"][2] * size[2] + 0.5) // 3.2 * 3.2:
+            return scale(colour, 1 + 0.16 * grain(across, metres[2], 1.4, footprint)), 0.0, _UNLIT
+        return _facade(colour, variety, across, metres[2], footprint, darkness)
+    if material == shapes.COACHWORK:
+        pillar = abs(local[1]) > 0.44 if end_on else metres[0] % 1.4 < 0.12
+        glazed = (0.36 if facing[0] > 0.5 else 0.48) < local[2] < 0.84 and not pillar
+        material = shapes.GLASS if glazed else shapes.PAINT
+    if material == shapes.PAINT:
+        return scale(colour, 0.7 + 0.3 * ramp(0.1, 0.5, local[2])), 0.07 if size[1] > 1.2 else 0.0, _UNLIT
+    if material == shapes.GLASS:
+        return _GLASS, 0.12, _UNLIT
+    if material == shapes.TYRE:
+        low, high = part["low"], part["high"]
+        x, z = (local[0] - low[0]) / (high[0] - low[0]) - 0.5, (local[2] - low[2]) / (high[2] - low[2]) - 0.5
+        if x * x + z * z < 0.1:
+            spoke = math.cos(5 * math.atan2(z, x)) > -0.3 or x * x + z * z > 0.075
+            return ((0.4, 0.41, 0.43) if spoke else (0.04, 0.04, 0.04)), 0.0, _UNLIT
+        return (0.014, 0.014, 0.015), 0.0, _UNLIT
+    if material == shapes.HEADLIGHT:
+        return (0.6, 0.62, 0.65), 0.2, scale((3.0, 2.8, 2.3), darkness)
+    if material == shapes.TAIL_LIGHT:
+        return (0.25, 0.008, 0.008), 0.05, scale((1.0, 0.02, 0.01), 0.05 + 0.45 * darkness + 1.2 * body["braking"])
+    if material == shapes.LAMP:
+        return (0.4, 0.4, 0.4), 0.0, scale((4.0, 3.2, 2.0), darkness)
+    if material == shapes.PANEL:
+        return mix((0.66, 0.66, 0.64), colour, 0.15), 0.0, _UNLIT
+    if material == shapes.SKIN:
+        return mix((0.58, 0.36, 0.26), (0.13, 0.07, 0.04), variety * 17 % 1), 0.0, _UNLIT
+    if material == shapes.TROUSERS:
+        return mix((0.02, 0.035, 0.08), (0.17, 0.14, 0.1), (variety * 29 % 1) ** 3), 0.0, _UNLIT
+    if material == shapes.STRIPED:
+        return ((0.7, 0.7, 0.7) if 0.5 < local[2] < 0.72 else (0.8, 0.14, 0.02)), 0.0, _UNLIT
+    if material == shapes.BARK:
+        return scale((0.09, 0.065, 0.05), 1 + 0.6 * solid_noise(metres, 3.0)), 0.0, _UNLIT
+    return ((0.17, 0.18, 0.19) if material == shapes.METAL else (0.02, 0.02, 0.022)), 0.0, _UNLIT

@@ -1,0 +1,1 @@
+"""Reprojecting real pictures into new views."""

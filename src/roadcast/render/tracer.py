@@ -1,0 +1,220 @@
+"""Pictures of a staged moment: one ray a pixel for the labels, and more where the colour has an edge."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, UInt8
+
+from roadcast.geometry import pose
+from roadcast.render.bodies import Hierarchy, first_hit, hit_body, open_sky
+from roadcast.render.ground import ON_ROAD, ON_WALKWAY, Ground, cover_at
+from roadcast.render.jit import helper, kernel
+from roadcast.render.light import Light, clear_sky, sky
+from roadcast.render.materials import body_material, ground_material, voxel_material
+from roadcast.render.vectors import (
+    FAR,
+    Vector,
+    along,
+    clamp,
+    dot,
+    mix,
+    noise,
+    position,
+    ramp,
+    rotate,
+    rotate_back,
+    scale,
+    times,
+    transform,
+    unit,
+)
+from roadcast.render.voxels import Labels, walk
+from roadcast.scene.classes import FREE, ROAD, SIDEWALK, TERRAIN
+
+SKY, GROUND, VOXEL = -1, -2, -3
+"""What a ray hit, where that is not the index of a body."""
+_EDGE = 60  # summed difference of 8-bit colours from a neighbour that earns a pixel more rays
+_SUBPIXELS = ((-0.12, -0.37), (0.37, -0.12), (0.12, 0.37), (-0.37, 0.12))
+_UP = (0.0, 0.0, 1.0)
+
+Hit = tuple[float, int, int, int, Vector]  # distance, what, label, part, normal
+
+
+class Stage(NamedTuple):
+    """One moment of a scene, in a frame whose ground is z = 0."""
+
+    tree: Hierarchy
+    ground: Ground
+    light: Light
+    voxels: Labels
+    index_from_world: pose.Pose
+    ego_from_world: pose.Pose
+
+
+class Surfaces(NamedTuple):
+    """What each pixel of one view shows."""
+
+    depth: Float[np.ndarray, "height width"]
+    what: Int[np.ndarray, "height width"]
+    semantics: UInt8[np.ndarray, "height width"]
+    colour: UInt8[np.ndarray, "height width 3"]
+    shaded: Bool[np.ndarray, "height width"]
+    """False where the colour is left to photos."""
+
+
+@helper
+def _trace(stage: Stage, origin: Vector, direction: Vector, voxel: tuple[float, int], photos: bool) -> Hit:
+    """A voxel that the ray meets overrules the ground plane and guessed walls, wherever they lie."""
+    limit, what, label = voxel[0], VOXEL, voxel[1]
+    if label == FREE:
+        limit, what = (-origin[2] / direction[2], GROUND) if direction[2] < -1e-4 and origin[2] > 0 else (FAR, SKY)
+    sunken = photos and what == GROUND  # a real road may lie below the plane, and its cars with it
+    distance, body, part, normal = first_hit(stage.tree, origin, direction, FAR if sunken else limit, False)
+    if body >= 0:
+        guessed_wall = photos and stage.tree.bodies[body]["instance"] == 0
+        if not guessed_wall or (what != VOXEL and distance < limit):
+            return distance, body, stage.tree.bodies[body]["label"], part, normal
+    point = along(origin, direction, limit)
+    if what == GROUND:
+        cover = cover_at(stage.ground, point[0], point[1])
+        label = ROAD if cover & ON_ROAD else SIDEWALK if cover & ON_WALKWAY else TERRAIN
+    if what != VOXEL:
+        return limit, what, label, -1, _UP
+    x, y, z = transform(stage.index_from_world, point)
+    x, y, z = abs(x - round(x)), abs(y - round(y)), abs(z - round(z))
+    face = _UP if z <= min(x, y) else (1.0, 0.0, 0.0) if x < y else (0.0, 1.0, 0.0)
+    normal = unit(rotate_back(stage.index_from_world, face))
+    normal = _UP if face[2] > 0 else (normal[0], normal[1], 0.0)
+    return limit, what, label, -1, scale(normal, -1.0 if dot(normal, direction) > 0 else 1.0)
+
+
+@helper
+def _walk(stage: Stage, origin: Vector, direction: Vector) -> tuple[float, int]:
+    if stage.voxels.size == 0:
+        return FAR, FREE
+    return walk(stage.voxels, transform(stage.index_from_world, origin), rotate(stage.index_from_world, direction))
+
+
+@helper
+def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: float, photos: bool) -> Vector:
+    """The colour of a hit, from 0 to 255. `pixel` is a pixel's width at unit depth."""
+    depth, what, label, part, normal = hit
+    light, sight = stage.light, unit(direction)
+    if what == SKY:
+        return _encode(sky(light, sight))
+    point, footprint = along(origin, direction, depth), depth * pixel
+    skylight = 0.72 + 0.28 * normal[2]
+    if what >= 0:
+        body = stage.tree.bodies[what]
+        albedo, gloss, glow = body_material(body, stage.tree.parts[part], point, normal, footprint, light.darkness)
+    elif ROAD <= label <= TERRAIN:
+        albedo, gloss, glow = ground_material(stage.ground, label, point, sight, footprint)
+        skylight *= open_sky(stage.tree, point)
+        if light.wetness > 0 and label != TERRAIN:
+            albedo, gloss = scale(albedo, 0.6), skylight * (0.045 + 0.05 * noise(0.5 * point[0], 0.5 * point[1]))
+    else:
+        albedo, gloss, glow = voxel_material(label, point, normal, footprint, light.darkness)
+    if light.snow > 0:
+        lying = 0.16 + 0.25 * noise(point[0], point[1]) if label == ROAD else 0.9
+        albedo = mix(albedo, (0.75, 0.77, 0.8), lying * ramp(0.4, 0.8, normal[2]))
+
+    received = scale(light.ambient, skylight)
+    facing = dot(normal, light.to_sun)
+    if facing > 0 and light.sun[0] > 0:
+        start = along(point, normal, 0.02)
+        lit = photos or first_hit(stage.tree, start, light.to_sun, FAR, True)[1] < 0
+        if lit and _walk(stage, start, light.to_sun)[1] == FREE:
+            received = along(received, light.sun, facing)
+    if light.darkness > 0:
+        ahead, aside, up = transform(stage.ego_from_world, point)
+        beam = ramp(3.0, 7.0, ahead) * ramp(1.5 + 0.4 * abs(ahead), 0.0, abs(aside)) * ramp(2.5, 0.3, up)
+        received = along(received, (1.0, 0.93, 0.78), light.darkness * beam * 300 / (200 + ahead * ahead))
+    colour = along(times(albedo, received), glow, 1.0)
+    if gloss > 0:
+        incidence = -dot(normal, sight)
+        mirrored = along(sight, normal, 2 * incidence)
+        surroundings = mix(scale(light.ambient, 0.15), clear_sky(light, mirrored), ramp(-0.2, 0.15, mirrored[2]))
+        colour = mix(colour, surroundings, min(gloss * (1 + 5 * (1 - clamp(incidence)) ** 4), 0.6))
+    return _encode(mix(light.horizon, colour, math.exp(-light.haze * depth * math.sqrt(dot(direction, direction)))))
+
+
+@helper
+def _encode(colour: Vector) -> Vector:
+    return _encode_channel(colour[0]), _encode_channel(colour[1]), _encode_channel(colour[2])
+
+
+@helper
+def _encode_channel(value: float) -> float:
+    """A camera's response: a square root, with highlights rolled off."""
+    return 255 * math.sqrt(clamp(1.25 * value / (1 + 0.32 * value)))
+
+
+@helper
+def _differs(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int, other_y: int, other_x: int) -> bool:
+    total = 0
+    for channel in range(3):
+        total += abs(np.int64(colour[y, x, channel]) - np.int64(colour[other_y, other_x, channel]))
+    return total > _EDGE
+
+
+@kernel
+def trace_view(
+    stage: Stage,
+    world_from_camera: pose.Pose,
+    rays: Float[np.ndarray, "height width 2"],
+    pixel: float,
+    photos: bool,
+    out: Surfaces,
+) -> None:
+    """Fill `out`, whose depth and semantics arrive holding the view's voxels.
+
+    With `photos`, only bodies that no photo shows are shaded.
+    """
+    height, width = out.depth.shape
+    origin = position(world_from_camera)
+    for y in range(height):
+        for x in range(width):
+            direction = rotate(world_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))
+            hit = _trace(stage, origin, direction, (np.float64(out.depth[y, x]), np.int64(out.semantics[y, x])), photos)
+            out.depth[y, x], out.what[y, x], out.semantics[y, x] = hit[:3]
+            out.shaded[y, x] = not photos or (hit[1] >= 0 and not stage.tree.bodies[hit[1]]["from_photo"])
+            if out.shaded[y, x]:
+                colour = _shade(stage, origin, direction, hit, pixel, photos)
+                for channel in range(3):
+                    out.colour[y, x, channel] = colour[channel] + 0.5
+    if photos:
+        return
+
+    edges = np.zeros((height, width), np.bool_)
+    for y in range(height):
+        for x in range(width):
+            for other_y, other_x in ((min(y + 1, height - 1), x), (y, min(x + 1, width - 1))):
+                if _differs(out.colour, y, x, other_y, other_x):
+                    edges[y, x] = edges[other_y, other_x] = True
+    for y in range(height):
+        for x in range(width):
+            if edges[y, x]:
+                total = (0.0, 0.0, 0.0)
+                for dx, dy in _SUBPIXELS:
+                    direction = rotate(world_from_camera, (rays[y, x, 0] + dx * pixel, rays[y, x, 1] + dy * pixel, 1.0))
+                    hit = _trace(stage, origin, direction, _walk(stage, origin, direction), photos)
+                    total = along(total, _shade(stage, origin, direction, hit, pixel, photos), 1.0)
+                for channel in range(3):
+                    out.colour[y, x, channel] = (total[channel] + out.colour[y, x, channel]) / 5 + 0.5
+
+
+@kernel
+def silhouette(
+    tree: Hierarchy, body: int, world_from_camera: pose.Pose, rays: Float[np.ndarray, "height width 2"], window: tuple
+) -> tuple[int, int, int, int, int]:
+    """Left, top, right, bottom and count of the pixels in a window that a body would cover with nothing before it."""
+    origin = position(world_from_camera)
+    left, top, right, bottom, count = window[2], window[3], window[0], window[1], 0
+    for y in range(window[1], window[3]):
+        for x in range(window[0], window[2]):
+            direction = rotate(world_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))
+            if hit_body(tree.bodies[body], tree.parts, origin, direction, FAR)[1] >= 0:
+                left, top, right, bottom = min(left, x), min(top, y), max(right, x + 1), max(bottom, y + 1)
+                count += 1
+    return left, top, right, bottom, count

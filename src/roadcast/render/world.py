@@ -1,0 +1,170 @@
+"""A scene made ready for ray casting at any moment.
+
+Rendering happens near the origin and on level ground. `flat_from_world` takes each moment there: it removes the
+scene's offset, and the height and tilt of the road under the ego.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from jaxtyping import Float
+from scipy.spatial.transform import Rotation
+
+from roadcast.geometry import boxes, grid, pose
+from roadcast.geometry.camera import Camera
+from roadcast.render.agents import Agents
+from roadcast.render.bodies import Bodies, build_hierarchy, place
+from roadcast.render.furnish import furnish
+from roadcast.render.ground import WINDOW, Ground, build_ground, ground_segments
+from roadcast.render.light import make_light
+from roadcast.render.tracer import Stage, Surfaces, trace_view
+from roadcast.render.voxels import Labels, merge, splat
+from roadcast.scene.classes import FREE, ROAD
+from roadcast.scene.roadmap import union
+from roadcast.scene.scene import Scene
+from roadcast.scene.tracks import box_from_ego
+
+SIGHT = 260.0
+"""Scenery is drawn up to this distance."""
+_RECENTRE = WINDOW - 2 * SIGHT
+_SETTLE = 3.0
+_VEHICLES = ("car", "truck", "bus")
+_NO_VOXELS = np.empty((0, 0, 0), np.uint8)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Occupancy in the ego frame of its time, read when it is first needed."""
+
+    time: float
+    load: Callable[[], Labels]
+
+
+@dataclass(frozen=True)
+class Moment:
+    time: float
+    stage: Stage
+    flat_from_world: pose.Pose
+    world_from_ego: pose.Pose
+    agents: list[int]
+    """Which of the scene's agents are present. They are the stage's first bodies."""
+    flat_from_box: pose.Pose
+    voxel_boxes: Float[np.ndarray, "boxes 7"] | None
+
+    def look(self, camera: Camera, world_from_camera: pose.Pose, photos: bool) -> Surfaces:
+        flat_from_camera = self.flat_from_world @ world_from_camera
+        shape = (camera.height, camera.width)
+        if self.voxel_boxes is None:
+            semantics, depth = np.full(shape, FREE, np.uint8), np.zeros(shape, np.float32)
+        else:
+            semantics, depth = splat(self.voxel_boxes, self.stage.index_from_world @ flat_from_camera, camera.rays())
+        out = Surfaces(depth, np.empty(shape, np.int32), semantics, np.zeros((*shape, 3), np.uint8), np.empty(shape, bool))
+        trace_view(self.stage, flat_from_camera, camera.rays(), 1 / camera.intrinsics[0], photos, out)
+        return out
+
+
+class World:
+    def __init__(self, scene: Scene, grids: list[Grid]) -> None:
+        self.scene, self.grids = scene, grids
+        self.ego = scene.ego_trajectory()
+        self.agents = Agents(scene.agents, scene.seed)
+        self.light = make_light(scene.weather, scene.time_of_day, scene.seed)
+        drivable = scene.map.drivable
+        self.origin = np.array(drivable[0].outline[0] if drivable else scene.ego.states[0][1:3])
+        self.road = self.local(union(drivable)) if drivable else self._road_under_tracks(bool(grids))
+        walkway = self.local(union(scene.map.walkways)) if scene.map.walkways else self.road.buffer(3)
+        self.walkway = shapely.union_all([part for part in shapely.get_parts(walkway) if part.area > 0])
+        shapely.prepare([self.road, self.walkway])
+        self._ground = functools.lru_cache(maxsize=2)(self._build_ground)
+        self._voxels = functools.lru_cache(maxsize=2)(self._static_voxels)
+
+    def local(self, geometry: shapely.Geometry) -> shapely.Geometry:
+        return shapely.transform(geometry, lambda points: (points - self.origin).round(6))
+
+    def route(self, times: Float[np.ndarray, "n"], before: float, after: float) -> shapely.LineString:
+        """The ego's path at these times, continued straight on at both ends."""
+        poses = self.ego.pose(times)
+        points = poses[:, :2, 3]
+        ends = points[0] - before * poses[0, :2, 0], points[-1] + after * poses[-1, :2, 0]
+        return self.local(shapely.LineString([ends[0], *points, ends[1]])).simplify(0.05)
+
+    def _routes(self, categories: tuple[str, ...] | None, margin: float) -> shapely.Geometry:
+        tracks = [track for track in self.scene.tracks if categories is None or track.category in categories]
+        paths = [shapely.LineString([row[1:3] for row in [track.states[0], *track.states]]) for track in tracks]
+        radii = [track.size[1] / 2 + margin for track in tracks]
+        return shapely.union_all(shapely.buffer(shapely.simplify(self.local(paths), 0.1), radii, quad_segs=3))
+
+    def _road_under_tracks(self, has_grids: bool) -> shapely.Geometry:
+        road = self.route(self.ego.times, SIGHT, SIGHT).buffer(5.2, cap_style="flat")
+        return road if has_grids else (road | self._routes(_VEHICLES, 1.5)).buffer(3).buffer(-3).simplify(0.02)
+
+    @functools.cached_property
+    def furniture(self) -> Bodies:
+        return furnish(self.road, self.road | self.walkway, self._routes(None, 0.1), self.scene.seed)
+
+    @functools.cached_property
+    def _segments(self) -> Float[np.ndarray, "n 6"]:
+        lines = [
+            line.model_copy(update={"points": (line.points - self.origin).round(6)}) for line in self.scene.map.lines
+        ]
+        crossings = [self.local(area.polygon()) for area in self.scene.map.crossings]
+        return ground_segments(self.road, self.walkway, crossings, lines)
+
+    def _build_ground(self, x: int, y: int) -> Ground:
+        return build_ground(self.road, self.walkway, self._segments, np.array([x, y]) * _RECENTRE)
+
+    def flat_from_world(self, time: float) -> pose.Pose:
+        poses = self.ego.pose(time + np.array([0, -1, -0.5, 0.5, 1]))  # the mean leaves out the suspension's sway
+        level = Rotation.align_vectors([0, 0, 1], poses[:, :3, 2].mean(axis=0))[0].as_matrix()
+        x, y, z = poses[0, :3, 3]
+        return pose.from_parts(level, (x - self.origin[0], y - self.origin[1], 0)) @ pose.shift(-x, -y, -z)
+
+    def agent_boxes(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
+        """Bodies and `world_from_box`. Tracks without a height stand on the road under the ego."""
+        bodies, world_from_box = self.agents.at(time, indices)
+        standing = ~self.agents.has_height[indices]
+        world_from_flat = pose.invert(self.flat_from_world(time))
+        world_from_box[standing] = world_from_flat @ pose.shift(*-self.origin, 0) @ world_from_box[standing]
+        return bodies, world_from_box
+
+    def _static_voxels(self, index: int) -> tuple[Labels, Float[np.ndarray, "boxes 7"]]:
+        """A grid without the things that tracks stand for, so that those move smoothly."""
+        time, labels = self.grids[index].time, self.grids[index].load().copy()
+        things = np.argwhere(labels < ROAD)
+        centres = grid.centres(things)
+        bodies, world_from_box = self.agent_boxes(time, self.agents.present(time))
+        ego_from_box = pose.invert(self.ego.pose(time)) @ world_from_box
+        own_box = pose.invert(box_from_ego(self.scene.ego.size[2], self.scene.rear_axle_offset))
+        for box, size in [*zip(ego_from_box, bodies["size"], strict=True), (own_box, np.array(self.scene.ego.size))]:
+            labels[tuple(things[boxes.contains(box, size + 3 * grid.VOXEL, centres)].T)] = FREE
+        return labels, merge(labels)
+
+    def at(self, time: float, backdrop: Bodies | None = None, agents: list[int] | None = None) -> Moment:
+        """Stage a moment, by default with the agents present then. A `backdrop` for photos replaces the furniture."""
+        flat_from_world, world_from_ego = self.flat_from_world(time), self.ego.pose(time)
+        flat_from_ego = flat_from_world @ world_from_ego
+        eye = flat_from_ego[:3, 3]
+        scenery = self.furniture if backdrop is None else backdrop
+        centres = scenery["bounds"].reshape(-1, 2, 3).mean(axis=1)
+        drawn = np.linalg.norm(centres[:, :2] - eye[:2], axis=1) < SIGHT
+        voxels, voxel_boxes, index_from_flat = _NO_VOXELS, None, np.eye(4)
+        if self.grids:
+            nearest = int(np.argmin([abs(item.time - time) for item in self.grids]))
+            voxels, voxel_boxes = self._voxels(nearest)
+            index_from_flat = grid.INDEX_FROM_EGO @ pose.invert(flat_from_world @ self.ego.pose(self.grids[nearest].time))
+            if backdrop is None:
+                cells = pose.apply(index_from_flat, centres)[:, :2]
+                drawn &= ((cells < -10) | (cells > np.add(grid.SHAPE[:2], 10))).any(axis=1)
+        agents = self.agents.present(time) if agents is None else agents
+        bodies, world_from_box = self.agent_boxes(time, agents)
+        flat_from_box = flat_from_world @ world_from_box
+        if backdrop is None and not self.grids:  # the road's rise and fall is not drawn, so boxes settle onto it
+            standing = bodies["size"][:, 2] / 2
+            np.copyto(flat_from_box[:, 2, 3], standing, where=np.abs(flat_from_box[:, 2, 3] - standing) < _SETTLE)
+        tree = build_hierarchy(np.concatenate([place(bodies, flat_from_box), scenery[drawn]], dtype=bodies.dtype), eye)
+        ground = self._ground(*np.round(eye[:2] / _RECENTRE).astype(int).tolist())
+        stage = Stage(tree, ground, self.light, voxels, index_from_flat, pose.invert(flat_from_ego))
+        return Moment(time, stage, flat_from_world, world_from_ego, agents, flat_from_box, voxel_boxes)

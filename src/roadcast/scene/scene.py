@@ -1,0 +1,86 @@
+"""The `Scene`, which `scene.json` stores."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from roadcast.geometry.camera import Record
+from roadcast.geometry.rig import Rig
+from roadcast.geometry.trajectory import Trajectory
+from roadcast.scene.roadmap import RoadMap
+from roadcast.scene.tracks import EGO, REAR_AXLE_OFFSET, Track, box_from_ego
+
+MAX_TRACKS = 65535  # instance pictures have 16 bits
+Weather = Literal["clear", "rain", "fog", "snow"]
+TimeOfDay = Literal["day", "dusk", "night"]
+
+
+class Photo(Record):
+    """A real picture from one of the rig's cameras."""
+
+    camera: str
+    time: float
+    """The frame that it belongs to."""
+    file: Path
+    delay: float = 0.0
+    """How long after `time` the shutter fired."""
+    ego_state: tuple[float, float, float, float, float, float] | None = None
+    """x, y, heading, z, pitch, roll of the ego frame at that moment, where known better than from the track."""
+    depth: Path | None = None
+
+
+class Occupancy(Record):
+    """An Occ3D file, in the ego frame of its time."""
+
+    time: float
+    file: Path
+
+
+class Scene(Record):
+    format: Literal[1] = 1
+    name: str = ""
+    weather: Weather = "clear"
+    time_of_day: TimeOfDay = "day"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Chooses the roadside and the colours of things."""
+    rear_axle_offset: Annotated[float, Field(ge=-50, le=50)] = REAR_AXLE_OFFSET
+    """From the centre of the ego's box back to its rear axle."""
+    map: RoadMap = RoadMap()
+    tracks: Annotated[list[Track], Field(max_length=MAX_TRACKS)]
+    rig: Rig | None = None
+    photos: list[Photo] = Field(default_factory=list)
+    occupancy: list[Occupancy] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        counts = Counter(track.id for track in self.tracks)
+        if EGO not in counts:
+            raise ValueError(f'one track must have the id "{EGO}"')
+        if len(counts) < len(self.tracks):
+            raise ValueError(f"more than one track has the id {counts.most_common(1)[0][0]!r}")
+        if unknown := {photo.camera for photo in self.photos} - {camera.name for camera in self.rig or ()}:
+            raise ValueError(f"a photo names the camera {unknown.pop()!r}, which is not in the scene's rig")
+        return self
+
+    @property
+    def ego(self) -> Track:
+        return next(track for track in self.tracks if track.id == EGO)
+
+    @property
+    def agents(self) -> list[Track]:
+        """Every track but the ego's. An agent's instance number is its place here, counted from 1."""
+        return [track for track in self.tracks if track.id != EGO]
+
+    def ego_trajectory(self) -> Trajectory:
+        """`world_from_ego` over time."""
+        box = self.ego.trajectory()
+        return Trajectory.from_poses(
+            box.times, box.pose(np.asarray(box.times)) @ box_from_ego(self.ego.size[2], self.rear_axle_offset)
+        )
+
+    def replace(self, **changes: object) -> Self:
+        """A checked copy with some fields changed."""
+        return self.model_validate({**dict(self), **changes})

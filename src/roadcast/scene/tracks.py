@@ -1,0 +1,64 @@
+"""Things that move, as boxes over time."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, field_validator
+
+from roadcast.geometry import pose
+from roadcast.geometry.camera import Record
+from roadcast.geometry.trajectory import Trajectory
+from roadcast.scene.classes import Category
+
+EGO = "ego"
+EGO_SIZE = (4.1, 1.75, 1.55)
+REAR_AXLE_OFFSET = 1.3
+
+Length = Annotated[float, Field(ge=0.01, le=200)]
+
+
+class Track(Record):
+    id: Annotated[str, Field(min_length=1, max_length=256)]
+    category: Category
+    size: tuple[Length, Length, Length]
+    """Length, width, height."""
+    states: Annotated[list[list[float]], Field(min_length=1)]
+    """Rows `t, x, y, heading` of the box's centre; `z`, `pitch` and `roll` may follow."""
+
+    @field_validator("states")
+    @classmethod
+    def _check(cls, states: list[list[float]]) -> list[list[float]]:
+        widths = {len(row) for row in states}
+        if len(widths) > 1 or not 4 <= widths.pop() <= 7:
+            raise ValueError("every row must be [t, x, y, heading], then optionally z, pitch, roll, all of one length")
+        rows = np.array(states)
+        if (np.diff(rows[:, 0]) <= 0).any():
+            raise ValueError("times must increase from row to row")
+        if np.abs(rows[:, 1:]).max() > 1e8:
+            raise ValueError("positions must be within 100,000 km of the origin")
+        return states
+
+    @property
+    def has_height(self) -> bool:
+        return len(self.states[0]) > 4
+
+    def trajectory(self) -> Trajectory:
+        """The motion of the box's centre. Without `z`, the box stands on z = 0."""
+        rows = np.array(self.states)
+        return Trajectory(rows if self.has_height else np.column_stack([rows, np.full(len(rows), self.size[2] / 2)]))
+
+
+def box_from_ego(height: float, rear_axle_offset: float) -> pose.Pose:
+    """The ego frame lies on the ground under the rear axle."""
+    return pose.shift(-rear_axle_offset, 0, -height / 2)
+
+
+def ego_track(
+    times: ArrayLike,
+    world_from_ego: pose.Pose,
+    size: tuple[float, float, float] = EGO_SIZE,
+    rear_axle_offset: float = REAR_AXLE_OFFSET,
+) -> Track:
+    states = pose.to_state(world_from_ego @ pose.invert(box_from_ego(size[2], rear_axle_offset)))
+    return Track(id=EGO, category="car", size=size, states=np.column_stack([np.asarray(times), states]).tolist())

@@ -1,0 +1,1 @@
+"""Scenes that roadcast makes itself."""

@@ -1,0 +1,1 @@
+"""One trainer, and the recipe of the shipped video model."""

@@ -1,0 +1,64 @@
+"""What a video model is trained on: a list of clips and stills."""
+
+import glob
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from roadcast.errors import InputError
+from roadcast.formats.clips import FOLDER_FPS, Clip, open_clip
+from roadcast.formats.images import in_order, list_images
+from roadcast.geometry.camera import Record
+from roadcast.pipeline.recordings import Footage, read_footage
+
+Bonnet = Annotated[float, Field(ge=0, le=0.5)]
+
+
+class ClipSource(Record):
+    path: str
+    """A video, a KITTI-style clip, a folder of frames, or a pattern such as `frames/a_*.jpg`."""
+    fps: PositiveFloat = FOLDER_FPS
+    intrinsics: tuple[float, float, float, float] | None = None
+    camera_height: float | None = None
+    bonnet: Bonnet = 0.0
+    """The share of the rows to cut from the bottom."""
+    weight: PositiveFloat = 1.0
+
+    def read(self, root: Path) -> Footage:
+        if (root / self.path).exists():
+            clip = open_clip(root / self.path, self.fps)
+        else:
+            files = _matching(root, self.path)
+            clip = Clip(root / self.path, files, np.arange(len(files)) / self.fps)
+        footage = read_footage(clip, None, self.intrinsics, self.camera_height, bonnet=self.bonnet)
+        if len(footage.times) < 5:
+            raise InputError(f"{clip.path}: too short to train on; it needs five frames a tenth of a second apart")
+        return footage
+
+
+class StillSource(Record):
+    path: str
+    """A photo, a folder of them or a pattern."""
+    bonnet: Bonnet = 0.0
+
+    def files(self, root: Path) -> list[Path]:
+        files = list_images(root / self.path) if (root / self.path).is_dir() else _matching(root, self.path)
+        if not files:
+            raise InputError(f"{root / self.path}: has no images")
+        return files
+
+
+class TrainingData(Record):
+    format: Literal[1] = 1
+    licence: str | None = None
+    clips: list[ClipSource] = Field(default_factory=list)
+    stills: list[StillSource] = Field(default_factory=list)
+
+
+def _matching(root: Path, pattern: str) -> list[Path]:
+    names = [pattern] if (root / pattern).is_file() else glob.glob(pattern, root_dir=root)  # noqa: PTH207 (may be absolute)
+    if not names:
+        raise InputError(f"{root / pattern}: no such file or folder")
+    return in_order(root / name for name in names)
