@@ -31,7 +31,10 @@ def _compare(rounds: int, backward: bool) -> Comparison:
         return run
 
     ours, plain, masked = median_times(
-        rounds, job(merged_attention, LAYOUT, WINDOW), job(scaled_dot_product_attention), job(masked_attention, LAYOUT, WINDOW)
+        rounds,
+        job(merged_attention, LAYOUT, WINDOW),
+        job(scaled_dot_product_attention),
+        job(masked_attention, LAYOUT, WINDOW),
     )
     name = f"WEM at 40x72 tokens, {'forward and backward' if backward else 'forward'}"
     return Comparison(name, ours, "plain self-attention", plain, f"The masked version costs {masked / plain:.2f}x.")

@@ -29,13 +29,17 @@ def save_model(model: DraftCorrector, folder: Path, licence: str | None) -> None
     with staged_file(folder / "weights.safetensors") as staging:
         staging.write_bytes(save(weights))
     with staged_file(folder / "config.json") as staging:
-        staging.write_text(ModelInfo(licence=licence, network=model.config).model_dump_json(indent=2) + "\n", encoding="utf-8")
+        staging.write_text(
+            ModelInfo(licence=licence, network=model.config).model_dump_json(indent=2) + "\n", encoding="utf-8"
+        )
 
 
 def load_model(name_or_folder: PathLike) -> tuple[DraftCorrector, ModelInfo]:
     folder = SHIPPED.get(str(name_or_folder), Path(name_or_folder))
     if not (folder / "config.json").is_file():
-        raise InputError(f"unknown model {str(name_or_folder)!r}: give draft, {', '.join(SHIPPED)} or a folder with a config.json")
+        raise InputError(
+            f"unknown model {str(name_or_folder)!r}: give draft, {', '.join(SHIPPED)} or a folder with a config.json"
+        )
     check_format(folder / "config.json", 1)
     info: ModelInfo = read_json(folder / "config.json", ModelInfo, 1)
     file = folder / "weights.safetensors"

@@ -14,6 +14,7 @@ from roadcast.formats.files import read_text
 from roadcast.formats.images import Picture, list_images, read_image
 from roadcast.formats.video import read_video
 from roadcast.geometry import pose
+from roadcast.geometry.camera import Intrinsics
 
 FOLDER_FPS = 10.0
 KITTI_CAMERA_HEIGHT = 1.65
@@ -25,7 +26,7 @@ class Clip:
     files: list[Path] | None = None
     """None for a video file."""
     times: Float[np.ndarray, "frames"] | None = None
-    intrinsics: tuple[float, float, float, float] | None = None
+    intrinsics: Intrinsics | None = None
     first_from_camera: pose.Pose | None = None
     camera_height: float | None = None
 
@@ -33,7 +34,10 @@ class Clip:
         """Each frame's time from the first, and a call that gives its pixels."""
         if self.files is None or self.times is None:
             return read_video(self.path)
-        return ((float(time), functools.partial(read_image, file)) for time, file in zip(self.times, self.files, strict=True))
+        return (
+            (float(time), functools.partial(read_image, file))
+            for time, file in zip(self.times, self.files, strict=True)
+        )
 
 
 def open_clip(path: Path, fps: float = FOLDER_FPS) -> Clip:
@@ -58,7 +62,9 @@ def open_clip(path: Path, fps: float = FOLDER_FPS) -> Clip:
     if (path / "poses.txt").exists():
         rows = _table(path / "poses.txt", len(files), 12).reshape(-1, 3, 4)
         if np.abs(rows[..., :3] @ rows[..., :3].mT - np.eye(3)).max() > 0.01 or np.linalg.det(rows[..., :3]).min() < 0:
-            raise InputError(f"{path / 'poses.txt'}: each line must be a row-major 3x4 matrix of rotation and translation")
+            raise InputError(
+                f"{path / 'poses.txt'}: each line must be a row-major 3x4 matrix of rotation and translation"
+            )
         poses = pose.from_parts(rows[..., :3], rows[..., 3]) @ zero_from_camera
         poses = pose.invert(poses[0]) @ poses
     return Clip(path, files, times - times[0], intrinsics, poses, None if number is None else KITTI_CAMERA_HEIGHT)
@@ -85,7 +91,9 @@ def _table(path: Path, rows: int, columns: int) -> Float[np.ndarray, "rows colum
 
 
 def _projection(path: Path, name: str) -> Float[np.ndarray, "3 4"]:
-    entries = {key.strip().upper(): rest for key, _, rest in (line.partition(":") for line in read_text(path, 1).splitlines())}
+    entries = {
+        key.strip().upper(): rest for key, _, rest in (line.partition(":") for line in read_text(path, 1).splitlines())
+    }
     values = _numbers(entries.get(name, ""), path).ravel()
     if len(values) != 12 or min(values[[0, 5, 10]]) <= 0:
         raise InputError(f"{path}: needs a line '{name}:' with the 12 numbers of a projection matrix")

@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -64,29 +64,31 @@ def staged_file(path: Path) -> Iterator[Path]:
         staging.unlink(missing_ok=True)
 
 
-def check_output_folder(path: Path, overwrite: bool, marker: str) -> None:
-    """Only a folder that holds `marker`, and so is an earlier output of this kind, is ever replaced."""
+def check_output_folder(path: Path, overwrite: bool, names: Collection[str]) -> None:
+    """A folder is only ever replaced if it holds nothing but the `names` that such an output has."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path}: exists and is not a folder")
     if Path.cwd().is_relative_to(path.resolve()):
         raise InputError(f"{path}: is or holds the current folder; name a new folder for the output")
     if path.exists() and any(path.iterdir()):
-        if not (path / marker).is_file():
-            raise InputError(f"{path}: is not empty, and is not an earlier output (no {marker}); choose another folder")
+        if others := sorted({entry.name for entry in path.iterdir()} - {*names, ".DS_Store"}):
+            raise InputError(
+                f"{path}: is not empty, and holds {others[0]}, which is not ours to replace; choose another folder"
+            )
         if not overwrite:
             raise InputError(f"{path}: is not empty; choose another folder, or pass --overwrite to replace it")
 
 
 @contextlib.contextmanager
-def staged_folder(path: Path, overwrite: bool, marker: str) -> Iterator[Path]:
+def staged_folder(path: Path, overwrite: bool, names: Collection[str]) -> Iterator[Path]:
     """Yields a folder to fill, which becomes `path` if the block succeeds."""
-    check_output_folder(path, overwrite, marker)
+    check_output_folder(path, overwrite, names)
     path = path.resolve()
     staging = _beside(path, "partial")
     staging.mkdir()
     try:
         yield staging
-        check_output_folder(path, overwrite, marker)
+        check_output_folder(path, overwrite, names)
         previous = path.rename(_beside(path, "previous")) if path.exists() else None
         staging.rename(path)
         if previous:

@@ -74,7 +74,7 @@ def read_depth(path: Path) -> Float[np.ndarray, "height width"]:
         image = _open(path)
         if not image.mode.startswith("I"):
             raise InputError(f"{path}: a depth picture must be 16-bit grey, in 1/{DEPTH_STEPS} m")
-        depth = np.asarray(image, dtype=np.float32) / DEPTH_STEPS
+        depth = (np.asarray(image) / DEPTH_STEPS).astype(np.float32)
     if depth.ndim != 2:
         raise InputError(f"{path}: a depth map has rows and columns, but its shape is {depth.shape}")
     known = np.isfinite(depth) & (depth > 0)
@@ -84,7 +84,9 @@ def read_depth(path: Path) -> Float[np.ndarray, "height width"]:
 
 
 def list_images(folder: Path) -> list[Path]:
-    return in_order(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith("."))
+    return in_order(
+        path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+    )
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:

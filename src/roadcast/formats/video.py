@@ -44,7 +44,9 @@ def _pixels(frame: av.VideoFrame) -> Picture:
 
 
 @contextlib.contextmanager
-def video_writer(path: Path, size: tuple[int, int], fps: float, quality: int = 17) -> Iterator[Callable[[Picture], None]]:
+def video_writer(
+    path: Path, size: tuple[int, int], fps: float, quality: int = 17
+) -> Iterator[Callable[[Picture], None]]:
     """Yields a call that appends a frame to an H.264 file. Lower `quality` numbers keep more."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "faststart"}) as container:

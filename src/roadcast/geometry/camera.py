@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validato
 
 from roadcast.geometry import pose
 
+Intrinsics = tuple[float, float, float, float]
 MAX_SIDE = 16384
 STRETCH_TOLERANCE = 0.03  # aspect ratios this close are met by stretching, others by cropping
 EGO_FROM_OPTICAL = pose.from_parts([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], (0, 0, 0))
@@ -56,7 +57,7 @@ class Camera(Record):
     def mounted(
         cls,
         size: tuple[int, int],
-        intrinsics: tuple[float, float, float, float] | None = None,
+        intrinsics: Intrinsics | None = None,
         height: float = 1.5,
         pitch: float = 0.0,
         yaw: float = 0.0,

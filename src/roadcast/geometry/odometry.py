@@ -57,7 +57,10 @@ def from_camera_poses(camera: Camera, first_from_camera: pose.Pose, mounted: boo
 
 
 def estimate_odometry(
-    images: Iterable[UInt8[np.ndarray, "height width 3"]], times: Float[np.ndarray, "frames"], camera: Camera, mounted: bool
+    images: Iterable[UInt8[np.ndarray, "height width 3"]],
+    times: Float[np.ndarray, "frames"],
+    camera: Camera,
+    mounted: bool,
 ) -> Odometry:
     """`camera` gives the intrinsics and the height, and if `mounted` also the rotation on the car."""
     small = camera.scaled((WIDTH, max(8, round(WIDTH * camera.height / camera.width))))
@@ -85,7 +88,9 @@ def estimate_odometry(
 
     intervals = np.diff(times)
     costs = [
-        _road_mismatch(greys[step : step + 2], small.matrix, turn, forward, up / camera.translation[2], _SPEEDS * interval)
+        _road_mismatch(
+            greys[step : step + 2], small.matrix, turn, forward, up / camera.translation[2], _SPEEDS * interval
+        )
         for step, (turn, interval) in enumerate(zip(turns, intervals, strict=True))
     ]
     for cost, pairs, turn, interval in zip(costs, matches, turns, intervals, strict=True):
@@ -115,7 +120,9 @@ def _free_motion(pairs: Matches, pixel: float) -> tuple[Rotation, Float[np.ndarr
     essential, inliers = cv2.findEssentialMat(second, first, np.eye(3), cv2.USAC_ACCURATE, 0.999, 0.7 * pixel)
     if essential is None:
         return Rotation.identity(), None
-    count, rotation, direction, _ = cv2.recoverPose(essential[:3], second, first, np.eye(3), distanceThresh=300, mask=inliers)[:4]
+    count, rotation, direction, _ = cv2.recoverPose(
+        essential[:3], second, first, np.eye(3), distanceThresh=300, mask=inliers
+    )[:4]
     turn = Rotation.from_matrix(rotation)
     if turn.magnitude() > 0.8:
         return Rotation.identity(), None
@@ -173,7 +180,9 @@ def _road_mismatch(
     bottom = np.linalg.solve(matrix, [matrix[0, 2], len(greys[0]) - 1, 1])
     nearest = np.clip(bottom @ ahead / max(-bottom @ up_over_height, 1e-3), 4, 15)
     # Takes the pixels of a 10 x 7 m patch of road to points in the second camera's frame.
-    patch = np.column_stack([0.06 * np.cross(ahead, up), 0.12 * ahead, foot + nearest * ahead - 3.5 * np.cross(ahead, up)])
+    patch = np.column_stack(
+        [0.06 * np.cross(ahead, up), 0.12 * ahead, foot + nearest * ahead - 3.5 * np.cross(ahead, up)]
+    )
 
     def from_above(grey: Grey, points: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "pixels"]:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -183,7 +192,9 @@ def _road_mismatch(
         return texture / (np.linalg.norm(texture) + 1)
 
     later, chord, turned = from_above(greys[1], patch), _chord(turn, forward), turn.as_matrix() @ patch
-    return np.array([1 - later @ from_above(greys[0], turned + np.outer(length * chord, [0, 0, 1])) for length in lengths])
+    return np.array(
+        [1 - later @ from_above(greys[0], turned + np.outer(length * chord, [0, 0, 1])) for length in lengths]
+    )
 
 
 def _smoothest_speeds(costs: list[np.ndarray], intervals: Float[np.ndarray, "steps"]) -> Float[np.ndarray, "steps"]:

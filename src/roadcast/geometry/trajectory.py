@@ -96,8 +96,9 @@ class Trajectory:
 
 def _directions_of_travel(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n"]:
     """Headings that start at 0, hold while the car stands, and do not flip when it reverses."""
-    headings = np.zeros(len(points))
-    anchor, along, known = points[0], [0.0], [0.0]
+    anchor = points[0]
+    along: list[float] = [0.0]
+    known: list[float] = [0.0]
     travelled = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
     last = 0.0
     for point, distance in zip(points, travelled, strict=True):
@@ -107,7 +108,7 @@ def _directions_of_travel(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray,
             known.append(known[-1] + (turn + np.pi / 2) % np.pi - np.pi / 2)
             along.append((last + distance) / 2)  # a chord is parallel to the path at its middle
             anchor, last = point, distance
-    if len(known) > 1:
-        rate = (known[-1] - known[-2]) / (along[-1] - along[-2])
-        headings = np.interp(travelled, [*along, last], [*known, known[-1] + rate * (last - along[-1])])
-    return headings
+    if len(known) == 1:
+        return np.zeros(len(points))
+    rate = (known[-1] - known[-2]) / (along[-1] - along[-2])
+    return np.interp(travelled, np.r_[along, last], np.r_[known, known[-1] + rate * (last - along[-1])])

@@ -30,7 +30,9 @@ class Conditions(NamedTuple):
     ring: bool
 
     def to(self, device: torch.device) -> "Conditions":
-        return Conditions(self.draft.to(device), self.cues.to(device), self.path.to(device), self.times.to(device), self.ring)
+        return Conditions(
+            self.draft.to(device), self.cues.to(device), self.path.to(device), self.times.to(device), self.ring
+        )
 
 
 class Strip(NamedTuple):
@@ -47,7 +49,9 @@ def pad(picture: np.ndarray) -> np.ndarray:
     return cv2.copyMakeBorder(picture, 0, -rows % MULTIPLE, 0, -columns % MULTIPLE, cv2.BORDER_REFLECT)
 
 
-def make_strip(views: Sequence[Controls], given: Sequence[np.ndarray | None], time: float, world_from_ego: pose.Pose) -> Strip:
+def make_strip(
+    views: Sequence[Controls], given: Sequence[np.ndarray | None], time: float, world_from_ego: pose.Pose
+) -> Strip:
     """A view that is `given` as a real picture takes the place of its draft, and is marked so."""
     drafts = [pad(view.draft if real is None else real) for view, real in zip(views, given, strict=True)]
     cues = [_cues(view, real is not None) for view, real in zip(views, given, strict=True)]
@@ -76,5 +80,7 @@ def conditions_of(strips: Sequence[Strip], ring: bool) -> Conditions:
     poses = pose.invert(strips[0].world_from_ego) @ np.array([strip.world_from_ego for strip in strips])
     times = np.array([strip.time - strips[0].time for strip in strips], np.float32)
     arrays = np.stack([strip.draft for strip in strips]), np.stack([strip.cues for strip in strips])
-    draft, cues, path, times_ = (torch.from_numpy(x)[None] for x in (*arrays, poses[:, :2, 3].astype(np.float32), times))
+    draft, cues, path, times_ = (
+        torch.from_numpy(x)[None] for x in (*arrays, poses[:, :2, 3].astype(np.float32), times)
+    )
     return Conditions(draft, cues, path, times_, ring)

@@ -21,8 +21,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roadcast.geometry.camera import Record
-from roadcast.models.conditions import CUES, GIVEN, PARALLAX, Conditions
+from roadcast.models.conditions import CUES, GIVEN, Conditions
 from roadcast.models.genscene import GenScene, GenSceneConfig
+from roadcast.models.patches import FEATURES, PatchEncoder, flow_of, zeroed
 from roadcast.models.unimvm import to_strip, to_views
 
 SPREAD = 0.02
@@ -30,9 +31,9 @@ SPREAD = 0.02
 SIGMA_MIN, SIGMA_MAX = 0.05, 20.0
 HORIZON = 2.5
 """Seconds after the reference that training covers."""
-_FEATURES, _NOISE_FEATURES, _DETAIL = 40, 8, 16
+_NOISE_FEATURES, _DETAIL = 8, 16
 SMALL = GenSceneConfig(
-    in_channels=_FEATURES + _NOISE_FEATURES + CUES,
+    in_channels=FEATURES + _NOISE_FEATURES + CUES,
     reference_channels=8,
     out_channels=32,
     widths=(32, 64, 96),
@@ -59,6 +60,8 @@ class Estimate(NamedTuple):
     difference: Video
     flow: Float[Tensor, "images 2 half_height half_width"]
     """Where in the draft each pixel was taken from, relative to itself, in pixels."""
+    moved: Images
+    """The draft after that, before its looks were changed."""
 
 
 def to_unit(pixels: Tensor) -> Tensor:
@@ -73,66 +76,65 @@ def _enlarge(x: Images, factor: int) -> Images:
     return functional.interpolate(x, scale_factor=factor, mode="bilinear")
 
 
-def _zeroed(layer: nn.Conv2d) -> nn.Conv2d:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
-
-
 class DraftCorrector(nn.Module):
     def __init__(self, config: CorrectorConfig) -> None:
         super().__init__()
         self.config, core = config, config.genscene
-        self.patches = nn.Sequential(nn.Conv2d(3, 32, 4, 4), nn.SiLU(), nn.Conv2d(32, _FEATURES, 2, 2))
+        self.patches = PatchEncoder()
         self.noisy_patches = nn.Conv2d(3, _NOISE_FEATURES, 8, 8)
-        self.reference = nn.Conv2d(_FEATURES, core.reference_channels, 1)
-        self.context = nn.Sequential(nn.Conv2d(_FEATURES, 48, 4, 4), nn.SiLU(), nn.Conv2d(48, core.image_context, 1))
+        self.reference = nn.Conv2d(FEATURES, core.reference_channels, 1)
+        self.context = nn.Sequential(nn.Conv2d(FEATURES, 48, 4, 4), nn.SiLU(), nn.Conv2d(48, core.image_context, 1))
         self.genscene = GenScene(core)
         self.fields = nn.Sequential(
-            nn.Conv2d(core.out_channels + _FEATURES + CUES, 64, 1), nn.SiLU(), _zeroed(nn.Conv2d(64, 6 + _DETAIL, 1))
+            nn.Conv2d(core.out_channels + FEATURES + CUES, 64, 1), nn.SiLU(), zeroed(nn.Conv2d(64, 6 + _DETAIL, 1))
         )
         self.detail_in = nn.Conv2d(12, _DETAIL, 3, padding=1, bias=False)
-        self.detail_out = _zeroed(nn.Conv2d(_DETAIL, 12, 3, padding=1, bias=False))
+        self.detail_out = zeroed(nn.Conv2d(_DETAIL, 12, 3, padding=1, bias=False))
 
     def forward(self, noisy: Video, sigma: Float[Tensor, "clips"], conditions: Conditions) -> Estimate:
         _, frames, views = conditions.draft.shape[:3]
         draft, cues = to_images(to_unit(conditions.draft)), to_images(conditions.cues).float()
-        coarse = functional.avg_pool2d(cues, 4)
-        coarse = torch.cat([coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2], dim=1)
-        features = self.patches(2 * draft)
+        features, coarse, slide = self.patches(draft, cues)
         # Scaled so that pure noise is not seen at all: one step from SIGMA_MAX cannot flicker.
-        evidence = (0.5 / (sigma**2 + 0.1) * (sigma < SIGMA_MAX / 2)).repeat_interleave(frames * views)[:, None, None, None]
+        evidence = (0.5 / (sigma**2 + 0.1) * (sigma < SIGMA_MAX / 2)).repeat_interleave(frames * views)[
+            :, None, None, None
+        ]
         noisy_features = self.noisy_patches(to_images(noisy)) * evidence
-        inputs = torch.cat([features, noisy_features.to(features.dtype), coarse.to(features.dtype)], dim=1)
+        inputs = torch.cat([features, noisy_features.to(features.dtype), coarse], dim=1)
 
         first = to_strip(features, frames, views)[:, 0]
         times = conditions.times.clamp(max=HORIZON)
         settings = torch.stack([times[:, 1], times[:, -1], torch.full_like(sigma, views > 1)], dim=1)
         context = self.context(first).mean(dim=(2, 3))
         strip = to_strip(inputs, frames, views)
-        hidden = self.genscene(strip, sigma.log() / 4, self.reference(first), context, conditions.path, settings, conditions.ring)
-        fields = self.fields(torch.cat([to_views(hidden, views), features, inputs[:, -CUES:]], dim=1))
+        hidden = self.genscene(
+            strip, sigma.log() / 4, self.reference(first), context, conditions.path, settings, conditions.ring
+        )
+        fields = self.fields(torch.cat([to_views(hidden, views), features, coarse], dim=1))
 
-        picture, flow = self._decode(draft, cues, fields * (1 - inputs[:, GIVEN - CUES, None]))
+        flow = flow_of(slide + fields[:, :1] / 4, cues)
+        moved = _moved(draft, flow.detach())  # a picture's own gradient is too local to teach the flow
+        picture = self._refine(moved, fields[:, 1:])
         estimate = ((picture - draft) * (1 - cues[:, GIVEN, :1, :1, None])).permute(0, 2, 3, 1).reshape(noisy.shape)
-        return Estimate(estimate, flow)
+        return Estimate(estimate, flow, moved)
 
-    def _decode(self, draft: Images, cues: Images, fields: Images) -> tuple[Images, Images]:
-        slide, fine_gain, broad_gain, tint = fields[:, :6].float().split([1, 1, 1, 3], dim=1)
-        flow = -_enlarge(slide, 4) * cues[:, PARALLAX]
-        rows, columns = draft.shape[2:]
-        centres = [(2 * torch.arange(size, device=draft.device) + 1) / size - 1 for size in (columns, rows)]
-        offsets = _enlarge(flow * flow.new_tensor([2 / columns, 2 / rows])[:, None, None], 2).permute(0, 2, 3, 1)
-        grid = torch.stack(torch.meshgrid(*centres, indexing="xy"), dim=-1) + offsets
-        moved = functional.grid_sample(draft, grid, "bicubic", "reflection", align_corners=False)
-
+    def _refine(self, moved: Images, fields: Images) -> Images:
+        fine_gain, broad_gain, tint = fields[:, :5].float().split([1, 1, 3], dim=1)
         local = functional.avg_pool2d(moved, 8)
         broad = _enlarge(functional.avg_pool2d(local, 4), 4)
         blocks = functional.pixel_unshuffle(moved, 2)
         texture = blocks - _enlarge(local, 4).repeat_interleave(4, dim=1)
-        detail = self.detail_out(functional.silu(self.detail_in(8 * texture)) * (1 + _enlarge(fields[:, 6:], 4)))
+        detail = self.detail_out(functional.silu(self.detail_in(8 * texture)) * (1 + _enlarge(fields[:, 5:], 4)))
         shift = _enlarge(broad_gain * (local - broad) + tint / 4, 4).repeat_interleave(4, dim=1)
-        return functional.pixel_shuffle(blocks + _enlarge(fine_gain, 4) * texture + detail / 8 + shift, 2), flow
+        return functional.pixel_shuffle(blocks + _enlarge(fine_gain, 4) * texture + detail / 8 + shift, 2)
+
+
+def _moved(draft: Images, flow: Images) -> Images:
+    rows, columns = draft.shape[2:]
+    centres = [(2 * torch.arange(size, device=draft.device) + 1) / size - 1 for size in (columns, rows)]
+    offsets = _enlarge(flow * flow.new_tensor([2 / columns, 2 / rows])[:, None, None], 2).permute(0, 2, 3, 1)
+    grid = torch.stack(torch.meshgrid(*centres, indexing="xy"), dim=-1) + offsets
+    return functional.grid_sample(draft, grid, "bicubic", "reflection", align_corners=False)
 
 
 def denoised(estimate: Video, noisy: Video, sigma: float) -> Video:

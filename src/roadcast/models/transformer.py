@@ -60,7 +60,9 @@ class GenSceneTransformer(nn.Module):
 def _across_frames(attention: Attention | GlobalAttention, x: Tokens, frames: int) -> Tokens:
     if isinstance(attention, GlobalAttention):
         return attention(x.unflatten(0, (-1, frames))).flatten(0, 1)
-    return rearrange(attention(rearrange(x, "(b t) n c -> (b n) t c", t=frames)), "(b n) t c -> (b t) n c", n=x.shape[1])
+    return rearrange(
+        attention(rearrange(x, "(b t) n c -> (b n) t c", t=frames)), "(b n) t c -> (b t) n c", n=x.shape[1]
+    )
 
 
 def _read(attention: Attention, context: Float[Tensor, "frames 1 context"]) -> Float[Tensor, "frames 1 width"]:

@@ -45,7 +45,9 @@ def masked_attention(query: Heads, key: Heads, value: Heads, layout: Layout, win
     across = (columns[:, None] - columns).abs()
     across = torch.minimum(across, layout.width - across) if layout.ring else across
     near = torch.kron((rows[:, None] - rows).abs() <= window // 2, across <= window // 2)
-    key, value = (torch.cat([x, x[:: layout.frames].repeat_interleave(layout.frames, dim=0)], dim=2) for x in (key, value))
+    key, value = (
+        torch.cat([x, x[:: layout.frames].repeat_interleave(layout.frames, dim=0)], dim=2) for x in (key, value)
+    )
     return functional.scaled_dot_product_attention(query, key, value, torch.cat([torch.ones_like(near), near], dim=1))
 
 
@@ -103,14 +105,18 @@ class _MergedAttention(torch.autograd.Function):
     """Given the merged output and log-sum-exp, flash attention's own backward pass is exact for each set of keys."""
 
     @staticmethod
-    def forward(ctx: Any, query: Heads, key: Heads, value: Heads, keys: Tensor, values: Tensor, tiling: _Tiling) -> Heads:
+    def forward(
+        ctx: Any, query: Heads, key: Heads, value: Heads, keys: Tensor, values: Tensor, tiling: _Tiling
+    ) -> Heads:
         bias = tiling.bias(len(query) // tiling.layout.frames, query.dtype)
         frame, frame_weight = _flash(query, key, value)
         window, window_weight = _flash(tiling.split(query), keys, values, attn_mask=bias)
         window_weight = tiling.join(window_weight[..., None])[..., 0]
         share = torch.sigmoid(window_weight - frame_weight)[..., None].to(query.dtype)
         merged = frame.lerp_(tiling.join(window), share)
-        ctx.save_for_backward(query, key, value, keys, values, merged, torch.logaddexp(frame_weight, window_weight), bias)
+        ctx.save_for_backward(
+            query, key, value, keys, values, merged, torch.logaddexp(frame_weight, window_weight), bias
+        )
         ctx.tiling = tiling
         return merged
 

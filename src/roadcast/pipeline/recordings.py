@@ -13,7 +13,7 @@ from roadcast.formats.files import validating
 from roadcast.formats.images import Picture, read_depth, read_image
 from roadcast.formats.occ3d import read_occupancy
 from roadcast.geometry import odometry, pose, rig
-from roadcast.geometry.camera import Camera, fit
+from roadcast.geometry.camera import Camera, Intrinsics, fit
 from roadcast.render.photos.shot import Shot
 from roadcast.render.world import Grid
 from roadcast.scene.scene import Photo, Scene
@@ -22,13 +22,14 @@ from roadcast.scene.tracks import ego_track
 CAMERA_HEIGHT = 1.5
 FOOTAGE_WIDTH = 1280
 """Wider footage is shrunk to this, to bound memory."""
+MAX_FOOTAGE = 3000
 _ODOMETRY_INTERVAL = 0.09
 
 
 def load_shot(scene: Scene, photo: Photo) -> Shot:
     camera = rig.select(scene.rig or (), [photo.camera])[0]
     image = read_image(photo.file)
-    world_from_ego = pose.from_state(photo.ego_state) if photo.ego_state else scene.ego_trajectory().pose(photo.time + photo.delay)
+    world_from_ego = pose.from_state(photo.ego_state or scene.ego_trajectory().state(photo.time + photo.delay))
     depth = read_depth(photo.depth) if photo.depth else None
     if photo.depth and depth is not None:
         check_shape(photo.depth, depth.shape[1::-1], camera)
@@ -40,15 +41,25 @@ def load_shot(scene: Scene, photo: Photo) -> Shot:
 def check_shape(path: Path, size: tuple[int, int], camera: Camera) -> None:
     """A picture may be a scaled copy of what its camera took, but not a crop."""
     if abs(size[0] * camera.height / (size[1] * camera.width) - 1) > 0.03:
-        raise InputError(f"{path}: {size[0]}x{size[1]} is not the shape of {camera.name}, {camera.width}x{camera.height}")
+        raise InputError(
+            f"{path}: {size[0]}x{size[1]} is not the shape of {camera.name}, {camera.width}x{camera.height}"
+        )
 
 
 def grids_of(scene: Scene) -> list[Grid]:
-    return [Grid(item.time, functools.partial(read_occupancy, item.file)) for item in scene.occupancy]
+    ego = scene.ego_trajectory()
+    return [
+        Grid(
+            item.time,
+            pose.from_state(item.ego_state or ego.state(item.time)),
+            functools.partial(read_occupancy, item.file),
+        )
+        for item in scene.occupancy
+    ]
 
 
 def plain_camera(
-    size: tuple[int, int], intrinsics: tuple[float, float, float, float] | None, height: float | None, pitch: float = 0.0
+    size: tuple[int, int], intrinsics: Intrinsics | None, height: float | None, pitch: float = 0.0
 ) -> Camera:
     """The one camera of a photo or a clip that comes with no rig."""
     height = CAMERA_HEIGHT if height is None else height
@@ -59,7 +70,9 @@ def plain_camera(
     if intrinsics:
         fx, fy, cx, cy = intrinsics
         if not (0 < cx < size[0] and 0 < cy < size[1] and all(0.1 < focal / max(size) < 20 for focal in (fx, fy))):
-            raise InputError(f"the intrinsics {intrinsics} do not fit a {size[0]}x{size[1]} picture; give fx fy cx cy in its pixels")
+            raise InputError(
+                f"the intrinsics {intrinsics} do not fit a {size[0]}x{size[1]} picture; give fx fy cx cy in its pixels"
+            )
     with validating("the camera"):
         return Camera.mounted(size, intrinsics, height, pitch)
 
@@ -81,60 +94,60 @@ class Footage:
         return Shot(self.images[index], self.camera, float(self.times[index]), world_from_camera)
 
 
-def read_footage(
-    clip: Clip,
-    times: Float[np.ndarray, "frames"] | None = None,
-    intrinsics: tuple[float, float, float, float] | None = None,
-    height: float | None = None,
-    camera: Camera | None = None,
-    bonnet: float = 0.0,
-) -> Footage:
-    """The frames nearest to `times`, as far as the clip goes; by default about ten a second throughout.
+@dataclass(frozen=True)
+class Frames:
+    """Pictures picked from a clip."""
 
-    Poses are the clip's own, or else estimated. `camera` is a known calibration. `bonnet` is the share of the rows
-    to cut from the bottom.
+    indices: list[int]
+    times: Float[np.ndarray, "frames"]
+    images: list[Picture]
+    size: tuple[int, int]
+    """Before they were shrunk."""
+
+
+def pick_frames(clip: Clip, wanted: Float[np.ndarray, "frames"] | None = None) -> Frames:
+    """The frames nearest to the wanted times, and enough between to follow the motion; by default the whole clip."""
+    stamps = []
+    for time, _ in clip.frames():
+        stamps.append(time)
+        if wanted is not None and time >= wanted[-1]:
+            break
+    chosen = set() if wanted is None else {int(np.abs(np.subtract(stamps, time)).argmin()) for time in wanted}
+    images: list[Picture] = []
+    indices, times, size = [], [-np.inf], (0, 0)
+    for index, (time, load) in zip(range(len(stamps)), clip.frames(), strict=False):
+        if time > times[-1] and (index in chosen or time - times[-1] >= _ODOMETRY_INTERVAL):
+            if len(images) == MAX_FOOTAGE:
+                raise InputError(f"{clip.path}: needs more than the limit of {MAX_FOOTAGE} frames; split it into parts")
+            image = load()
+            if images and image.shape[1::-1] != size:
+                raise InputError(f"{clip.path}: frame {index} is {image.shape[1]}x{image.shape[0]}, unlike the first")
+            size = image.shape[1::-1]
+            shrunk = (FOOTAGE_WIDTH, round(size[1] * FOOTAGE_WIDTH / size[0]))
+            images.append(fit(image, shrunk) if size[0] > FOOTAGE_WIDTH else image)
+            indices.append(index)
+            times.append(time)
+    return Frames(indices, np.array(times[1:]), images, size)
+
+
+def clip_camera(
+    clip: Clip, frames: Frames, intrinsics: Intrinsics | None, height: float | None, pitch: float = 0.0
+) -> Camera:
+    return plain_camera(
+        frames.size, intrinsics or clip.intrinsics, clip.camera_height if height is None else height, pitch
+    )
+
+
+def follow(clip: Clip, frames: Frames, camera: Camera, mounted: bool = False, bonnet: float = 0.0) -> Footage:
+    """Add the clip's own poses, or else estimated ones. Unless `mounted`, the camera's rotation is estimated too.
+
+    `bonnet` is the share of the rows to cut from the bottom.
     """
-    indices, stamps, images = _pick_frames(clip, times)
-    size = images[0][1]
-    if camera:
-        check_shape(clip.path, size, camera)
-    lens = camera or plain_camera(size, intrinsics or clip.intrinsics, clip.camera_height if height is None else height)
-    columns, rows = images[0][0].shape[1::-1]
-    lens = lens.scaled((columns, rows)).cropped(0, 0, columns, round(rows * (1 - bonnet)))
-    pictures = [image[: lens.height] for image, _ in images]
+    columns, rows = frames.images[0].shape[1::-1]
+    camera = camera.scaled((columns, rows)).cropped(0, 0, columns, round(rows * (1 - bonnet)))
+    images = [image[: camera.height] for image in frames.images]
     if clip.first_from_camera is None:
-        motion = odometry.estimate_odometry(pictures, stamps, lens, mounted=camera is not None)
-        return Footage(pictures, stamps, motion.camera, motion.world_from_ego)
-    motion = odometry.from_camera_poses(lens, clip.first_from_camera, mounted=camera is not None)
-    return Footage(pictures, stamps, motion.camera, motion.world_from_ego[indices])
-
-
-def _pick_frames(
-    clip: Clip, times: Float[np.ndarray, "frames"] | None
-) -> tuple[list[int], Float[np.ndarray, "picked"], list[tuple[Picture, tuple[int, int]]]]:
-    picked: dict[int, tuple[float, Picture, tuple[int, int]]] = {}
-
-    def keep(index: int, time: float, image: Picture) -> None:
-        size = (image.shape[1], image.shape[0])
-        if picked and size != picked[0][2]:
-            raise InputError(f"{clip.path}: frame {index} is {size[0]}x{size[1]}, unlike the first")
-        shrunk = (FOOTAGE_WIDTH, round(size[1] * FOOTAGE_WIDTH / size[0]))
-        picked[index] = time, fit(image, shrunk) if size[0] > FOOTAGE_WIDTH else image, size
-
-    latest, previous = -np.inf, None
-    for index, (time, load) in enumerate(clip.frames()):
-        if previous and time <= previous[1]:
-            continue
-        if previous and times is not None:
-            middle = (previous[1] + time) / 2
-            if previous[0] not in picked and ((times >= previous[1]) & (times <= middle)).any():
-                keep(previous[0], previous[1], previous[2]())
-                latest = previous[1]
-            if middle > times[-1]:
-                break
-        nearest = previous is not None and times is not None and ((times > (previous[1] + time) / 2) & (times <= time)).any()
-        if nearest or time - latest >= _ODOMETRY_INTERVAL:
-            keep(index, time, load())
-            latest = time
-        previous = index, time, load
-    return list(picked), np.array([time for time, _, _ in picked.values()]), [item[1:] for item in picked.values()]
+        motion = odometry.estimate_odometry(images, frames.times, camera, mounted)
+        return Footage(images, frames.times, motion.camera, motion.world_from_ego)
+    motion = odometry.from_camera_poses(camera, clip.first_from_camera, mounted)
+    return Footage(images, frames.times, motion.camera, motion.world_from_ego[frames.indices])

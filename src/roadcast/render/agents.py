@@ -3,6 +3,7 @@
 import zlib
 
 import numpy as np
+from jaxtyping import Int
 
 from roadcast.geometry import pose
 from roadcast.render.bodies import Bodies, make_bodies
@@ -26,6 +27,7 @@ _PAINTS = np.array(
 )
 _WORKS_YELLOW = (0.7, 0.42, 0.03)
 _HULLS = {"car": "car_hull", "pedestrian": "slim_hull", "traffic_cone": "slim_hull"}
+_SLENDER = ("pedestrian", "bicycle", "motorcycle", "traffic_cone")
 _RIDDEN_HEIGHT = 1.45  # a lower two-wheeler has no rider in its box
 _PACE = 1.45  # metres for two steps
 
@@ -63,11 +65,17 @@ class Agents:
         bodies["braking"] = before - after > 0.3
         return bodies, pose.from_state(states[:, 0])
 
+    def hulls(self, indices: list[int]) -> Int[np.ndarray, "agents 2"]:
+        """Plain shapes that hold all of each agent's outline in a photo."""
+        return np.array([SHAPES[_HULLS.get(self.tracks[index].category, "box_hull")] for index in indices]).reshape(
+            -1, 2
+        )
+
     def use_photos(self, indices: list[int]) -> None:
-        """Give these agents plain hulls, for photos to colour."""
-        for index in indices:
-            self.bodies["parts"][index] = SHAPES[_HULLS.get(self.tracks[index].category, "box_hull")]
-            self.bodies["from_photo"][index] = True
+        """Leave these agents' colours to photos. Slender ones keep their shapes, lest they carry background along."""
+        bulky = [index for index in indices if self.tracks[index].category not in _SLENDER]
+        self.bodies["parts"][bulky] = self.hulls(bulky)
+        self.bodies["from_photo"][indices] = True
 
 
 def _shape(track: Track, variety: float) -> str:

@@ -136,7 +136,10 @@ def first_hit(
     found, found_part, normal = -1, -1, (0.0, 0.0, 1.0)
     node = np.uint64(0)
     while node < np.uint64(len(links)):
-        low, high = (bounds[node, 0], bounds[node, 1], bounds[node, 2]), (bounds[node, 3], bounds[node, 4], bounds[node, 5])
+        low, high = (
+            (bounds[node, 0], bounds[node, 1], bounds[node, 2]),
+            (bounds[node, 3], bounds[node, 4], bounds[node, 5]),
+        )
         if not _crosses(low, high, origin, inverse, limit):
             node = np.uint64(links[node, 0])
             continue

@@ -61,7 +61,10 @@ def _zebra(crossing: shapely.Geometry) -> list[shapely.Geometry]:
 
 
 def build_ground(
-    road: shapely.Geometry, walkway: shapely.Geometry, segments: Float[np.ndarray, "n 6"], centre: Float[np.ndarray, "2"]
+    road: shapely.Geometry,
+    walkway: shapely.Geometry,
+    segments: Float[np.ndarray, "n 6"],
+    centre: Float[np.ndarray, "2"],
 ) -> Ground:
     side = round(WINDOW / _CELL)
     corner = centre - WINDOW / 2 + [0.01373, 0.02917]  # keeps cell centres off outlines with round coordinates
@@ -107,9 +110,7 @@ def cover_at(ground: Ground, x: float, y: float) -> int:
 
 
 @helper
-def marks_at(
-    ground: Ground, x: float, y: float, blur: float, smear: tuple[float, float]
-) -> tuple[float, float, float]:
+def marks_at(ground: Ground, x: float, y: float, blur: float, smear: tuple[float, float]) -> tuple[float, float, float]:
     """The shares of white and yellow paint in a pixel, and the distance to the road's edge up to _REACH.
 
     The pixel covers `blur` metres in every direction, and the vector `smear` more along the line of sight.

@@ -38,5 +38,7 @@ def boxes2d(moment: Moment, camera: Camera, world_from_camera: pose.Pose, surfac
             low, high = np.clip([pixels.min(axis=0), pixels.max(axis=0) + 2], 0, camera.size)
         window = tuple(int(value) for value in (*low, *high))
         left, top, right, bottom, whole = silhouette(tree, body, flat_from_camera, camera.rays(), window)
-        found.append(Box2D(moment.agents[body], (left, top, right, bottom), min(1.0, int(counts[body]) / max(whole, 1))))
+        found.append(
+            Box2D(moment.agents[body], (left, top, right, bottom), min(1.0, int(counts[body]) / max(whole, 1)))
+        )
     return found

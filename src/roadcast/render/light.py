@@ -28,9 +28,33 @@ class Light(NamedTuple):
 
 
 _TIMES = {  # the sun's lowest and highest elevation; sun, ambient, zenith, horizon and cloud colours; darkness
-    "day": ((0.6, 1.1), (1.55, 1.42, 1.2), (0.6, 0.68, 0.82), (0.13, 0.3, 0.72), (0.62, 0.73, 0.86), (0.95, 0.95, 0.96), 0),
-    "dusk": ((0.1, 0.2), (1.3, 0.6, 0.25), (0.26, 0.25, 0.33), (0.07, 0.1, 0.26), (0.8, 0.42, 0.24), (0.55, 0.3, 0.28), 0.5),
-    "night": ((0.6, 1.1), (0, 0, 0), (0.04, 0.042, 0.06), (0.002, 0.003, 0.01), (0.02, 0.02, 0.03), (0.02, 0.02, 0.025), 1),
+    "day": (
+        (0.6, 1.1),
+        (1.55, 1.42, 1.2),
+        (0.6, 0.68, 0.82),
+        (0.13, 0.3, 0.72),
+        (0.62, 0.73, 0.86),
+        (0.95, 0.95, 0.96),
+        0,
+    ),
+    "dusk": (
+        (0.1, 0.2),
+        (1.3, 0.6, 0.25),
+        (0.26, 0.25, 0.33),
+        (0.07, 0.1, 0.26),
+        (0.8, 0.42, 0.24),
+        (0.55, 0.3, 0.28),
+        0.5,
+    ),
+    "night": (
+        (0.6, 1.1),
+        (0, 0, 0),
+        (0.04, 0.042, 0.06),
+        (0.002, 0.003, 0.01),
+        (0.02, 0.02, 0.03),
+        (0.02, 0.02, 0.025),
+        1,
+    ),
 }
 _OVERCAST = {"rain": (0.55, 0.007), "fog": (0.85, 0.035), "snow": (0.95, 0.009)}  # brightness, haze
 
@@ -48,14 +72,16 @@ def make_light(weather: Weather, time_of_day: TimeOfDay, seed: int) -> Light:
         sun, zenith, cloudiness = 0 * sun, 0.8 * horizon, 0.7
         ambient = (0.5 + brightness) * (0.3 * ambient + 0.7 * ambient.mean())
     vectors = [(float(x), float(y), float(z)) for x, y, z in (to_sun, sun, ambient, zenith, horizon, cloud)]
-    return Light._make([*vectors, cloudiness, haze, float(weather == "rain"), float(weather == "snow"), float(darkness)])
+    return Light._make(
+        [*vectors, cloudiness, haze, float(weather == "rain"), float(weather == "snow"), float(darkness)]
+    )
 
 
 def matched_to(light: Light, photo: UInt8[np.ndarray, "height width 3"]) -> Light:
     """Soft light as bright as a photo, for agents that are drawn into it."""
     mean = ((photo / 255) ** 2).mean(axis=(0, 1))
     red, green, blue = (float(value) for value in (mean + mean.mean()) / 2)
-    grey, ambient = (red, green, blue), (3.2 * red, 3.2 * green, 3.2 * blue)
+    grey, ambient = (red, green, blue), (2.4 * red, 2.4 * green, 2.4 * blue)
     return light._replace(sun=grey, ambient=ambient, zenith=grey, horizon=grey, haze=0.006, snow=0.0)
 
 

@@ -1,7 +1,7 @@
 """The renderer's front door: a scene, its photos and its grids in; controls for each camera out."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,19 +63,23 @@ class Renderer:
         until = self.world.ego.end if until is None else until
         self.album = Album(self.world, list(shots), self.cameras, until) if shots else None
 
-    def render(self, time: float, world_from_cameras: Sequence[pose.Pose] | None = None) -> Frame:
+    def render(self, time: float, world_from_cameras: Mapping[str, pose.Pose] | None = None) -> Frame:
+        """`world_from_cameras` moves the named cameras from where the ego's track puts them."""
         moment = self.world.at(time, self.album.walls if self.album else None)
         sources = self.album.sources(moment) if self.album else []
-        poses = world_from_cameras or [moment.world_from_ego @ camera.ego_from_camera for camera in self.cameras]
 
-        def view(index: int) -> Controls:
-            camera, world_from_camera = self.cameras[index], poses[index]
+        def view(camera: Camera) -> Controls:
+            world_from_camera = (world_from_cameras or {}).get(
+                camera.name, moment.world_from_ego @ camera.ego_from_camera
+            )
             surfaces = moment.look(camera, world_from_camera, photos=self.album is not None)
             shape = surfaces.depth.shape
             if self.album:
                 photos = self.album.colour(moment, sources, camera, world_from_camera, surfaces)
             else:
-                photos = Reprojection(np.zeros(shape, np.float32), np.zeros((*shape, 2), np.float32), np.zeros(shape, bool))
+                photos = Reprojection(
+                    np.zeros(shape, np.float32), np.zeros((*shape, 2), np.float32), np.zeros(shape, bool)
+                )
             surfaces.depth[surfaces.semantics == FREE] = 0
             return Controls(
                 camera,
@@ -91,7 +95,7 @@ class Renderer:
                 labels.boxes2d(moment, camera, world_from_camera, surfaces),
             )
 
-        return Frame(moment, in_parallel(view, range(len(self.cameras))))
+        return Frame(moment, in_parallel(view, self.cameras))
 
     @functools.cached_property
     def _wireframes(self) -> Wireframes:
@@ -101,7 +105,9 @@ class Renderer:
         """Road boundaries in red, crossings in green and dividers in blue, on black."""
         return self._wireframes.draw_map(np.zeros_like(view.draft), frame.moment, view.camera, view.world_from_camera)
 
-    def boxes(self, frame: Frame, view: Controls, over: np.ndarray | None = None) -> UInt8[np.ndarray, "height width 3"]:
+    def boxes(
+        self, frame: Frame, view: Controls, over: np.ndarray | None = None
+    ) -> UInt8[np.ndarray, "height width 3"]:
         """The 3D boxes' edges, on black or on a copy of a picture."""
         picture = np.zeros_like(view.draft) if over is None else over.copy()
         return self._wireframes.draw_boxes(picture, frame.moment, view.camera, view.world_from_camera)

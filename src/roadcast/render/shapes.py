@@ -37,12 +37,21 @@ ALL: Span = (-0.5, 0.5)
 
 
 def _part(
-    solid: int, material: int, x: Span, y: Span, z: Span, top_x: Span | None = None, top_y: Span | None = None, swing: float = 0
+    solid: int,
+    material: int,
+    x: Span,
+    y: Span,
+    z: Span,
+    top_x: Span | None = None,
+    top_y: Span | None = None,
+    swing: float = 0,
 ) -> list[tuple]:
     return [(solid, material, (x[0], y[0], z[0]), (x[1], y[1], z[1]), (*(top_x or x), *(top_y or y)), swing)]
 
 
-def _pair(solid: int, material: int, x: Span, y: Span, z: Span, top_x: Span | None = None, swing: float = 0) -> list[tuple]:
+def _pair(
+    solid: int, material: int, x: Span, y: Span, z: Span, top_x: Span | None = None, swing: float = 0
+) -> list[tuple]:
     """A part and its mirror image, which swings the other way."""
     return [
         *_part(solid, material, x, y, z, top_x, swing=swing),
@@ -66,7 +75,9 @@ def _car(waist: float, cabin: Span, roof: Span) -> list[tuple]:
     return [
         *_part(BLOCK, PAINT, (-0.48, 0.47), (-0.47, 0.47), (0.14, 0.36), (-0.498, 0.498), (-0.49, 0.49)),
         *_part(BLOCK, PAINT, (-0.498, 0.498), (-0.49, 0.49), (0.36, waist - 0.08), (-0.49, 0.47), (-0.48, 0.48)),
-        *_part(BLOCK, PAINT, (-0.49, 0.47), (-0.48, 0.48), (waist - 0.08, waist), (-0.47, cabin[1] + 0.04), (-0.45, 0.45)),
+        *_part(
+            BLOCK, PAINT, (-0.49, 0.47), (-0.48, 0.48), (waist - 0.08, waist), (-0.47, cabin[1] + 0.04), (-0.45, 0.45)
+        ),
         *_part(BLOCK, GLASS, cabin, (-0.445, 0.445), (waist, 0.95), roof, (-0.36, 0.36)),
         *_part(BLOCK, PAINT, roof, (-0.365, 0.365), (0.94, 1), (roof[0] + 0.04, roof[1] - 0.05), (-0.3, 0.3)),
         *_part(BLOCK, PAINT, (middle - 0.012, middle + 0.012), (-0.45, 0.45), (waist, 0.95), top_y=(-0.365, 0.365)),

@@ -64,6 +64,12 @@ class Surfaces(NamedTuple):
 
 
 @helper
+def ground_label(ground: Ground, point: Vector) -> int:
+    cover = cover_at(ground, point[0], point[1])
+    return ROAD if cover & ON_ROAD else SIDEWALK if cover & ON_WALKWAY else TERRAIN
+
+
+@helper
 def _trace(stage: Stage, origin: Vector, direction: Vector, voxel: tuple[float, int], photos: bool) -> Hit:
     """A voxel that the ray meets overrules the ground plane and guessed walls, wherever they lie."""
     limit, what, label = voxel[0], VOXEL, voxel[1]
@@ -77,8 +83,7 @@ def _trace(stage: Stage, origin: Vector, direction: Vector, voxel: tuple[float, 
             return distance, body, stage.tree.bodies[body]["label"], part, normal
     point = along(origin, direction, limit)
     if what == GROUND:
-        cover = cover_at(stage.ground, point[0], point[1])
-        label = ROAD if cover & ON_ROAD else SIDEWALK if cover & ON_WALKWAY else TERRAIN
+        label = ground_label(stage.ground, point)
     if what != VOXEL:
         return limit, what, label, -1, _UP
     x, y, z = transform(stage.index_from_world, point)
@@ -152,10 +157,10 @@ def _encode_channel(value: float) -> float:
 
 @helper
 def _differs(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int, other_y: int, other_x: int) -> bool:
-    total = 0
+    total = np.int64(0)
     for channel in range(3):
         total += abs(np.int64(colour[y, x, channel]) - np.int64(colour[other_y, other_x, channel]))
-    return total > _EDGE
+    return bool(total > _EDGE)
 
 
 @kernel
@@ -176,7 +181,7 @@ def trace_view(
     for y in range(height):
         for x in range(width):
             direction = rotate(world_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))
-            hit = _trace(stage, origin, direction, (np.float64(out.depth[y, x]), np.int64(out.semantics[y, x])), photos)
+            hit = _trace(stage, origin, direction, (np.float64(out.depth[y, x]), out.semantics[y, x] + 0), photos)
             out.depth[y, x], out.what[y, x], out.semantics[y, x] = hit[:3]
             out.shaded[y, x] = not photos or (hit[1] >= 0 and not stage.tree.bodies[hit[1]]["from_photo"])
             if out.shaded[y, x]:

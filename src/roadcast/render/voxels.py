@@ -55,8 +55,9 @@ def merge(labels: Labels) -> Float[np.ndarray, "boxes 7"]:
                 while x1 < min(nx, x + _LONGEST) and _filled(left, label, x1, x1 + 1, y, y1, z, z1):
                     x1 += 1
                 left[x:x1, y:y1, z:z1] = FREE
-                for column, value in enumerate((x, y, z, x1, y1, z1, np.int64(label))):
+                for column, value in enumerate((x, y, z, x1, y1, z1)):
                     boxes[count, column] = value
+                boxes[count, 6] = label
                 count += 1
     return boxes[:count].copy()
 
@@ -139,7 +140,9 @@ def _start_tile(
     across[0, column], across[1, column], down[0, row], down[1, row] = left, right, top, bottom
     for lane in range(_DEPTH):
         value = tiles[start + np.uint64(lane)]
-        tiles[start + np.uint64(lane)] = np.float32(1) / (value if abs(value) > np.float32(1e-12) else np.float32(1e-12))
+        tiles[start + np.uint64(lane)] = np.float32(1) / (
+            value if abs(value) > np.float32(1e-12) else np.float32(1e-12)
+        )
     for lane in range(_LANES):
         tiles[start + np.uint64(_DEPTH + lane)] = FAR
         tiles[start + np.uint64(_LABEL + lane)] = FREE
@@ -166,7 +169,11 @@ def _extent(
     edge_z = rotate(camera_from_index, (0.0, 0.0, np.float64(box[5] - box[2])))
     reach = abs(edge_x[0]) + abs(edge_y[0]) + abs(edge_z[0])
     farthest = corner[2] + max(edge_x[2], 0.0) + max(edge_y[2], 0.0) + max(edge_z[2], 0.0)
-    if farthest <= 0 or corner[0] - reach > abs(view_right) * farthest or corner[0] + reach < -abs(view_left) * farthest:
+    if (
+        farthest <= 0
+        or corner[0] - reach > abs(view_right) * farthest
+        or corner[0] + reach < -abs(view_left) * farthest
+    ):
         return FAR, -FAR, FAR, -FAR
     left, right, top, bottom = FAR, -FAR, FAR, -FAR
     for bits in range(8):
@@ -178,7 +185,7 @@ def _extent(
 
 
 @helper
-def _test_tile(tiles: Float[np.ndarray, "values"], start: int, low: Vector, high: Vector, label: float) -> None:
+def _test_tile(tiles: Float[np.ndarray, "values"], start: np.uint64, low: tuple, high: tuple, label: float) -> None:
     # Unsigned indices and a fixed count let the compiler turn this loop into a few vector instructions.
     for lane in range(_LANES):
         at = start + np.uint64(lane)
@@ -206,7 +213,7 @@ def walk(labels: Labels, origin: Vector, direction: Vector) -> tuple[float, int]
     x, y, z = math.floor(start[0]), math.floor(start[1]), math.floor(start[2])
     while 0 <= x < labels.shape[0] and 0 <= y < labels.shape[1] and 0 <= z < labels.shape[2]:
         if labels[x, y, z] != FREE:
-            return distance, np.int64(labels[x, y, z])
+            return distance, labels[x, y, z] + 0
         to_x = (x + (inverse[0] > 0) - origin[0]) * inverse[0]
         to_y = (y + (inverse[1] > 0) - origin[1]) * inverse[1]
         to_z = (z + (inverse[2] > 0) - origin[2]) * inverse[2]

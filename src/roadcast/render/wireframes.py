@@ -24,7 +24,9 @@ class Wireframes:
         layers = {
             BOUNDARY: outlines_of(world.road) if road_map.drivable else [],
             CROSSING: [ring for area in road_map.crossings for ring in outlines_of(world.local(area.polygon()))],
-            DIVIDER: [world.local(shapely.LineString(line.points)) for line in road_map.lines if line.kind == "divider"],
+            DIVIDER: [
+                world.local(shapely.LineString(line.points)) for line in road_map.lines if line.kind == "divider"
+            ],
         }
         self.layers = {
             colour: np.pad(segments_of(lines, 4), ((0, 0), (0, 0), (0, 1))) for colour, lines in layers.items() if lines

@@ -40,6 +40,7 @@ class Grid:
     """Occupancy in the ego frame of its time, read when it is first needed."""
 
     time: float
+    world_from_ego: pose.Pose
     load: Callable[[], Labels]
 
 
@@ -61,7 +62,9 @@ class Moment:
             semantics, depth = np.full(shape, FREE, np.uint8), np.zeros(shape, np.float32)
         else:
             semantics, depth = splat(self.voxel_boxes, self.stage.index_from_world @ flat_from_camera, camera.rays())
-        out = Surfaces(depth, np.empty(shape, np.int32), semantics, np.zeros((*shape, 3), np.uint8), np.empty(shape, bool))
+        out = Surfaces(
+            depth, np.empty(shape, np.int32), semantics, np.zeros((*shape, 3), np.uint8), np.empty(shape, bool)
+        )
         trace_view(self.stage, flat_from_camera, camera.rays(), 1 / camera.intrinsics[0], photos, out)
         return out
 
@@ -127,7 +130,9 @@ class World:
         bodies, world_from_box = self.agents.at(time, indices)
         standing = ~self.agents.has_height[indices]
         world_from_flat = pose.invert(self.flat_from_world(time))
-        world_from_box[standing] = world_from_flat @ pose.shift(*-self.origin, 0) @ world_from_box[standing]
+        world_from_box[standing] = (
+            world_from_flat @ pose.shift(-self.origin[0], -self.origin[1], 0) @ world_from_box[standing]
+        )
         return bodies, world_from_box
 
     def _static_voxels(self, index: int) -> tuple[Labels, Float[np.ndarray, "boxes 7"]]:
@@ -136,13 +141,15 @@ class World:
         things = np.argwhere(labels < ROAD)
         centres = grid.centres(things)
         bodies, world_from_box = self.agent_boxes(time, self.agents.present(time))
-        ego_from_box = pose.invert(self.ego.pose(time)) @ world_from_box
+        ego_from_box = pose.invert(self.grids[index].world_from_ego) @ world_from_box
         own_box = pose.invert(box_from_ego(self.scene.ego.size[2], self.scene.rear_axle_offset))
         for box, size in [*zip(ego_from_box, bodies["size"], strict=True), (own_box, np.array(self.scene.ego.size))]:
             labels[tuple(things[boxes.contains(box, size + 3 * grid.VOXEL, centres)].T)] = FREE
         return labels, merge(labels)
 
-    def at(self, time: float, backdrop: Bodies | None = None, agents: list[int] | None = None) -> Moment:
+    def at(
+        self, time: float, backdrop: Bodies | None = None, agents: list[int] | None = None, hulls: bool = False
+    ) -> Moment:
         """Stage a moment, by default with the agents present then. A `backdrop` for photos replaces the furniture."""
         flat_from_world, world_from_ego = self.flat_from_world(time), self.ego.pose(time)
         flat_from_ego = flat_from_world @ world_from_ego
@@ -154,13 +161,15 @@ class World:
         if self.grids:
             nearest = int(np.argmin([abs(item.time - time) for item in self.grids]))
             voxels, voxel_boxes = self._voxels(nearest)
-            index_from_flat = grid.INDEX_FROM_EGO @ pose.invert(flat_from_world @ self.ego.pose(self.grids[nearest].time))
+            index_from_flat = grid.INDEX_FROM_EGO @ pose.invert(flat_from_world @ self.grids[nearest].world_from_ego)
             if backdrop is None:
                 cells = pose.apply(index_from_flat, centres)[:, :2]
                 drawn &= ((cells < -10) | (cells > np.add(grid.SHAPE[:2], 10))).any(axis=1)
         agents = self.agents.present(time) if agents is None else agents
         bodies, world_from_box = self.agent_boxes(time, agents)
         flat_from_box = flat_from_world @ world_from_box
+        if hulls:
+            bodies["parts"] = self.agents.hulls(agents)
         if backdrop is None and not self.grids:  # the road's rise and fall is not drawn, so boxes settle onto it
             standing = bodies["size"][:, 2] / 2
             np.copyto(flat_from_box[:, 2, 3], standing, where=np.abs(flat_from_box[:, 2, 3] - standing) < _SETTLE)

@@ -34,6 +34,8 @@ def sample_difference(model: DraftCorrector, conditions: Conditions, steps: int,
         x = estimate if steps == 1 else torch.lerp(denoised(estimate, x, sigma), x, following / sigma)
     if not x.sum().isfinite():
         raise FloatingPointError("the model produced NaN or infinite values")
+    if (conditions.draft[..., ::8, ::8, :].diff() == 0).all():  # a grey photo stays grey
+        return x.mean(dim=-1, keepdim=True).expand_as(x)
     return x
 
 

@@ -17,7 +17,16 @@ Category = Literal[
     "trailer",
     "truck",
 ]
-CLASSES = (*get_args(Category), "driveable_surface", "other_flat", "sidewalk", "terrain", "manmade", "vegetation", "free")
+CLASSES = (
+    *get_args(Category),
+    "driveable_surface",
+    "other_flat",
+    "sidewalk",
+    "terrain",
+    "manmade",
+    "vegetation",
+    "free",
+)
 OTHERS = 0
 ROAD, OTHER_FLAT, SIDEWALK, TERRAIN, MANMADE, VEGETATION, FREE = range(11, 18)
 """In a picture, FREE is the sky."""

@@ -4,18 +4,19 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import Rig
 from roadcast.geometry.trajectory import Trajectory
 from roadcast.scene.roadmap import RoadMap
-from roadcast.scene.tracks import EGO, REAR_AXLE_OFFSET, Track, box_from_ego
+from roadcast.scene.tracks import EGO, REAR_AXLE_OFFSET, Track, box_from_ego, ego_track
 
 MAX_TRACKS = 65535  # instance pictures have 16 bits
 Weather = Literal["clear", "rain", "fog", "snow"]
 TimeOfDay = Literal["day", "dusk", "night"]
+State = tuple[float, float, float, float, float, float]
+"""x, y, heading, z, pitch, roll."""
 
 
 class Photo(Record):
@@ -27,8 +28,8 @@ class Photo(Record):
     file: Path
     delay: float = 0.0
     """How long after `time` the shutter fired."""
-    ego_state: tuple[float, float, float, float, float, float] | None = None
-    """x, y, heading, z, pitch, roll of the ego frame at that moment, where known better than from the track."""
+    ego_state: State | None = None
+    """The ego frame at that moment, if the track does not give it."""
     depth: Path | None = None
 
 
@@ -37,6 +38,8 @@ class Occupancy(Record):
 
     time: float
     file: Path
+    ego_state: State | None = None
+    """That frame, if the track does not give it."""
 
 
 class Scene(Record):
@@ -77,8 +80,33 @@ class Scene(Record):
     def ego_trajectory(self) -> Trajectory:
         """`world_from_ego` over time."""
         box = self.ego.trajectory()
-        return Trajectory.from_poses(
-            box.times, box.pose(np.asarray(box.times)) @ box_from_ego(self.ego.size[2], self.rear_axle_offset)
+        mount = box_from_ego(self.ego.size[2], self.rear_axle_offset)
+        return Trajectory.from_poses(box.times, box.pose(box.times) @ mount)
+
+    def starting_at(self, start: float) -> Self:
+        """The same scene on a clock that reads 0 at `start`."""
+        tracks = [
+            track.model_copy(update={"states": [[row[0] - start, *row[1:]] for row in track.states]})
+            for track in self.tracks
+        ]
+        photos, grids = (
+            [item.model_copy(update={"time": item.time - start}) for item in items]
+            for items in (self.photos, self.occupancy)
+        )
+        return self.replace(tracks=tracks, photos=photos, occupancy=grids)
+
+    def steered(self, path: Trajectory) -> Self:
+        """The ego follows `path` from where it is at time 0. Other tracks, photos and grids stay where they are."""
+        old = self.ego_trajectory()
+
+        def pinned(item: Photo | Occupancy, time: float) -> Photo | Occupancy:
+            return item.model_copy(update={"ego_state": item.ego_state or tuple(old.state(time).tolist())})
+
+        ego = ego_track(path.times, old.pose(0) @ path.pose(path.times), self.ego.size, self.rear_axle_offset)
+        return self.replace(
+            tracks=[ego, *self.agents],
+            photos=[pinned(photo, photo.time + photo.delay) for photo in self.photos],
+            occupancy=[pinned(item, item.time) for item in self.occupancy],
         )
 
     def replace(self, **changes: object) -> Self:

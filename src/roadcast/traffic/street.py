@@ -81,7 +81,9 @@ class _Street:
             for lane in range(self.lanes):
                 centre = points_of(self.lengthwise(side * (lane + 0.5) * LANE))[::-side]
                 lanes.append(Lane(id=f"{name}-{lane}", centre=centre, width=LANE))
-        crossings = [self.across(at, -self.kerb, self.kerb).buffer(1.7, cap_style="flat") for at in (before + 3, after - 3)]
+        crossings = [
+            self.across(at, -self.kerb, self.kerb).buffer(1.7, cap_style="flat") for at in (before + 3, after - 3)
+        ]
         return RoadMap(
             drivable=areas_of(road),
             walkways=areas_of(road.buffer(PAVEMENT).simplify(0.01) - road),
@@ -94,10 +96,10 @@ class _Street:
         times = self.times if speed else self.times[[0, -1]]
         states = self.place(along + (-speed if backwards else speed) * times, left)
         states[:, 2] += np.pi * backwards
-        size = EGO_SIZE if name == EGO else np.round(SIZES[category] * self.rng.uniform(0.93, 1.07, 3), 2)
+        size = EGO_SIZE if name == EGO else (SIZES[category] * self.rng.uniform(0.93, 1.07, 3)).round(2).tolist()
         rows = np.column_stack([times, states]).round(4).tolist()
         name = name or f"{category}-{len(self.tracks)}"
-        self.tracks.append(Track(id=name, category=category, size=tuple(size), states=rows))
+        self.tracks.append(Track(id=name, category=category, size=size, states=rows))
 
     def spaced(self, least: float, most: float, travel: float = 0.0) -> Float[np.ndarray, "n"]:
         """Starting points near the drive from which `travel` metres stay on the road."""

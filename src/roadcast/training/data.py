@@ -10,8 +10,8 @@ from pydantic import Field, PositiveFloat
 from roadcast.errors import InputError
 from roadcast.formats.clips import FOLDER_FPS, Clip, open_clip
 from roadcast.formats.images import in_order, list_images
-from roadcast.geometry.camera import Record
-from roadcast.pipeline.recordings import Footage, read_footage
+from roadcast.geometry.camera import Intrinsics, Record
+from roadcast.pipeline.recordings import Footage, clip_camera, follow, pick_frames
 
 Bonnet = Annotated[float, Field(ge=0, le=0.5)]
 
@@ -20,7 +20,7 @@ class ClipSource(Record):
     path: str
     """A video, a KITTI-style clip, a folder of frames, or a pattern such as `frames/a_*.jpg`."""
     fps: PositiveFloat = FOLDER_FPS
-    intrinsics: tuple[float, float, float, float] | None = None
+    intrinsics: Intrinsics | None = None
     camera_height: float | None = None
     bonnet: Bonnet = 0.0
     """The share of the rows to cut from the bottom."""
@@ -32,10 +32,10 @@ class ClipSource(Record):
         else:
             files = _matching(root, self.path)
             clip = Clip(root / self.path, files, np.arange(len(files)) / self.fps)
-        footage = read_footage(clip, None, self.intrinsics, self.camera_height, bonnet=self.bonnet)
-        if len(footage.times) < 5:
+        frames = pick_frames(clip)
+        if len(frames.times) < 5:
             raise InputError(f"{clip.path}: too short to train on; it needs five frames a tenth of a second apart")
-        return footage
+        return follow(clip, frames, clip_camera(clip, frames, self.intrinsics, self.camera_height), bonnet=self.bonnet)
 
 
 class StillSource(Record):

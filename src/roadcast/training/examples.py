@@ -14,7 +14,7 @@ from jaxtyping import Float
 from roadcast.evaluation.pixels import psnr
 from roadcast.formats.images import Picture
 from roadcast.geometry import pose, rig
-from roadcast.geometry.camera import Camera, fit, size_with_area
+from roadcast.geometry.camera import fit, size_with_area
 from roadcast.geometry.horizon import estimate_pitch
 from roadcast.geometry.trajectory import Trajectory
 from roadcast.models.conditions import make_strip, pad
@@ -31,14 +31,17 @@ Example = dict[str, np.ndarray]
 """`draft`, `cues`, `path` and `times` as in `Conditions`, then `target` and `guide`: see `_guide`."""
 CROP = (384, 192)
 RING_VIEW = (224, 128)
-_FUTURE = CorrectorConfig().window
+FUTURE = CorrectorConfig().window
 
 
 def from_footage(footage: Footage, span: range, rng: np.random.Generator, augment: bool) -> Example | None:
-    """None where the poses cannot be right, because holding the first frame beats the draft."""
+    """None where the draft does not beat holding the first frame, which means that the poses are wrong.
+
+    Odometry fails more often on sparse frames, so those must win by a margin.
+    """
     interval = float(np.median(np.diff(footage.times)))
     offsets = np.maximum(np.round(_draw_times(rng) / interval), 1).astype(int)
-    offsets = np.minimum(np.r_[0, np.maximum(offsets[1:], np.arange(1, _FUTURE + 1))], max(1, int(HORIZON / interval)))
+    offsets = np.minimum(np.r_[0, np.maximum(offsets[1:], np.arange(1, FUTURE + 1))], max(1, int(HORIZON / interval)))
     offsets = np.minimum(offsets, len(span) - 1)
     indices = span.start + rng.integers(len(span) - offsets[-1]) + offsets
     times = footage.times[indices] - footage.times[indices[0]]
@@ -47,11 +50,11 @@ def from_footage(footage: Footage, span: range, rng: np.random.Generator, augmen
     clip = Footage([footage.images[index] for index in indices], times, footage.camera, footage.world_from_ego[indices])
     example = _predicted(_panned(clip, rng) if augment and rng.random() < 0.6 else clip, rng)
     first, draft, target = example["draft"][0, 0], example["draft"][1, 0], example["target"][1, 0]
-    return example if psnr(draft, target) > psnr(first, target) + 0.2 * (interval > 0.3) - 0.1 else None
+    return example if psnr(draft, target) > psnr(first, target) + (1.5 if interval > 0.3 else -0.1) else None
 
 
 def from_still(image: Picture, rng: np.random.Generator) -> Example:
-    """The still is the last frame. Reprojecting it backwards makes the earlier ones, the first of which is the photo."""
+    """The still is the last frame. Reprojected backwards, it makes the earlier ones, and so the photo."""
     size = (image.shape[1], image.shape[0])
     camera = plain_camera(size, None, None)
     camera = plain_camera(size, None, None, estimate_pitch(image, camera) or 0)
@@ -79,7 +82,9 @@ def from_generated(rng: np.random.Generator, ring: bool) -> Example:
         cameras = [camera.resized(RING_VIEW) for camera in rig.NUSCENES]
     else:
         cameras = [rig.NUSCENES[rng.choice(6, p=[0.06, 0.64, 0.06, 0.06, 0.12, 0.06])].resized((448, 256))]
-    task = rng.choice(["scene", "photo", "labelled photo", "front video"], p=[0.2, 0.1, 0.4, 0.3] if ring else [0.1, 0.4, 0.5, 0])
+    task = rng.choice(
+        ["scene", "photo", "labelled photo", "front video"], p=[0.2, 0.1, 0.4, 0.3] if ring else [0.1, 0.4, 0.5, 0]
+    )
 
     sharp = Renderer(scene, [camera.scaled((2 * camera.width, 2 * camera.height)) for camera in cameras])
     plain = Renderer(scene, cameras)
@@ -99,14 +104,16 @@ def from_generated(rng: np.random.Generator, ring: bool) -> Example:
 
 def _draw_times(rng: np.random.Generator) -> Float[np.ndarray, "frames"]:
     interval = rng.choice([0.1, 0.2, 0.4], p=[0.6, 0.25, 0.15])
-    latest = rng.uniform(0.3, 1.3) if rng.random() < 0.8 else rng.uniform(1.3, HORIZON)
-    return np.r_[0, max(latest, _FUTURE * interval) - interval * np.arange(_FUTURE)[::-1]]
+    latest = rng.uniform(0.25, 1.2) if rng.random() < 0.85 else rng.uniform(1.2, HORIZON)
+    return np.r_[0, max(latest, FUTURE * interval) - interval * np.arange(FUTURE)[::-1]]
 
 
 def _drive(times: Float[np.ndarray, "frames"], speed: float, turn_rate: float) -> pose.Pose:
     turned = turn_rate * times
     chord = speed * times * np.sinc(turned / (2 * np.pi))
-    return Trajectory(np.column_stack([times, chord * np.cos(turned / 2), chord * np.sin(turned / 2), turned])).pose(times)
+    return Trajectory(np.column_stack([times, chord * np.cos(turned / 2), chord * np.sin(turned / 2), turned])).pose(
+        times
+    )
 
 
 def _panned(clip: Footage, rng: np.random.Generator) -> Footage:
@@ -123,8 +130,11 @@ def _panned(clip: Footage, rng: np.random.Generator) -> Footage:
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     images = [
         cv2.warpPerspective(
-            image, camera.matrix @ mount.T @ turn[:3, :3] @ mount @ np.linalg.inv(narrow.matrix), narrow.size,
-            flags=flags, borderMode=cv2.BORDER_REFLECT,
+            image,
+            camera.matrix @ mount.T @ turn[:3, :3] @ mount @ np.linalg.inv(narrow.matrix),
+            narrow.size,
+            flags=flags,
+            borderMode=cv2.BORDER_REFLECT,
         )
         for image, turn in zip(clip.images, turns, strict=True)
     ]
@@ -146,7 +156,11 @@ def _predicted(clip: Footage, rng: np.random.Generator, real: Sequence[np.ndarra
 
 
 def _example(
-    renderer: Renderer, times: Float[np.ndarray, "frames"], poses: pose.Pose, targets: list[list[Picture]], given: np.ndarray
+    renderer: Renderer,
+    times: Float[np.ndarray, "frames"],
+    poses: pose.Pose,
+    targets: list[list[Picture]],
+    given: np.ndarray,
 ) -> Example:
     strips, guides = [], []
     for time, world_from_ego, pictures, flags in zip(times, poses, targets, given, strict=True):

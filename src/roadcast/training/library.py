@@ -4,7 +4,8 @@ import logging
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors import safe_open
+from safetensors.numpy import save
 
 from roadcast.formats.files import staged_file
 from roadcast.formats.images import read_image
@@ -16,7 +17,7 @@ from roadcast.training import examples
 from roadcast.training.data import TrainingData
 from roadcast.training.examples import Example
 
-SHARES = {"footage": 0.62, "still": 0.13, "generated": 0.2, "ring": 0.05}
+SHARES = {"footage": 0.63, "still": 0.1, "generated": 0.22, "ring": 0.05}
 VALIDATION = 0.04
 HELD_OUT = 0.15
 """The end of each long clip, which only validation sees."""
@@ -29,16 +30,30 @@ class Library:
     def __init__(self, data: TrainingData, root: Path, count: int, seed: int, folder: Path) -> None:
         self.data, self.root, self.seed, self.folder = data, root, seed, folder
         self.stills = [(file, source.bonnet) for source in data.stills for file in source.files(root)]
-        shares = {**SHARES, "footage": SHARES["footage"] * bool(data.clips), "still": SHARES["still"] * bool(self.stills)}
-        self.counts = {kind: max(1, round(count * share / sum(shares.values()))) for kind, share in shares.items() if share}
+        shares = {
+            **SHARES,
+            "footage": SHARES["footage"] * bool(data.clips),
+            "still": SHARES["still"] * bool(self.stills),
+        }
+        self.counts = {
+            kind: max(1, round(count * share / sum(shares.values()))) for kind, share in shares.items() if share
+        }
         self.counts["validation"] = max(1, round(count * VALIDATION))
         self._footage: list[Footage] = []
 
     def _file(self, kind: str, index: int) -> Path:
         return self.folder / f"{kind}-{index:06d}.safetensors"
 
-    def load(self, kind: str, index: int) -> Example:
-        return load_file(self._file(kind, index))
+    def load(self, kind: str, index: int, frame: int | None = None) -> Example:
+        """A whole example, or one frame of it."""
+        part = slice(None) if frame is None else slice(frame, frame + 1)
+        with safe_open(self._file(kind, index), "np") as stored:
+            return {name: stored.get_slice(name)[part] for name in stored.keys()}  # noqa: SIM118
+
+    def draw(self, kinds: tuple[str, ...], count: int, rng: np.random.Generator) -> list[tuple[str, int]]:
+        """Names of random examples of these kinds."""
+        sizes = np.array([self.counts.get(kind, 0) for kind in kinds])
+        return [(kinds[k], int(rng.integers(sizes[k]))) for k in rng.choice(len(kinds), count, p=sizes / sizes.sum())]
 
     def _missing(self) -> list[tuple[str, int]]:
         names = [(kind, index) for kind, count in self.counts.items() for index in range(count)]
@@ -75,7 +90,9 @@ class Library:
             return examples.from_still(image, rng)
         if kind in ("footage", "validation"):
             spans = [_span(len(footage.times), kind == "validation") for footage in self._footage]
-            weights = np.array([source.weight * bool(span) for source, span in zip(self.data.clips, spans, strict=True)])
+            weights = np.array(
+                [source.weight * bool(span) for source, span in zip(self.data.clips, spans, strict=True)]
+            )
             for _ in range(_TRIES if weights.any() else 0):
                 clip = rng.choice(len(weights), p=weights / weights.sum())
                 if example := examples.from_footage(self._footage[clip], spans[clip], rng, augment=rng.random() < 0.9):

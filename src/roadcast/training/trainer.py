@@ -79,9 +79,14 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
     network = recipe.build().to(accelerator.device)
     average = copy.deepcopy(network).eval()
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    groups = [{"params": [p for p in trained if p.ndim > 1]}, {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0}]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in trained if p.ndim > 1]},
+        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0},
+    ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
-    start, best = _restore(folder / CHECKPOINT, network, average, optimiser) if (folder / CHECKPOINT).exists() else (0, -math.inf)
+    start, best = (
+        _restore(folder / CHECKPOINT, network, average, optimiser) if (folder / CHECKPOINT).exists() else (0, -math.inf)
+    )
     model, stepper = accelerator.prepare(network, optimiser)
     board = SummaryWriter(folder / "tensorboard", purge_step=start + 1) if accelerator.is_main_process else None
 
@@ -89,7 +94,9 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
     for step in track(steps, "Training") if board else steps:
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate_at(step)
-        losses = recipe.losses(model, np.random.default_rng([schedule.seed, step, accelerator.process_index]), accelerator.device)
+        losses = recipe.losses(
+            model, np.random.default_rng([schedule.seed, step, accelerator.process_index]), accelerator.device
+        )
         accelerator.backward(sum(losses.values()))
         if not accelerator.clip_grad_norm_(trained, 1.0).isfinite():
             raise FloatingPointError(f"the gradient is not finite at step {step + 1}; the last checkpoint is unharmed")
@@ -107,7 +114,9 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
                 board.add_scalar(f"validation/{name}", value, step + 1)
             board.add_image("samples", result.samples, step + 1, dataformats="HWC")
             board.flush()
-            _log.info("Step %d: %s", step + 1, ", ".join(f"{name} {value:.3f}" for name, value in result.figures.items()))
+            _log.info(
+                "Step %d: %s", step + 1, ", ".join(f"{name} {value:.3f}" for name, value in result.figures.items())
+            )
             if result.score > best:
                 best = result.score
                 recipe.export(average, folder / "model")
@@ -118,7 +127,9 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
     accelerator.free_memory()
 
 
-def _store(file: Path, network: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer, progress: dict) -> None:
+def _store(
+    file: Path, network: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer, progress: dict
+) -> None:
     tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
     tensors |= {f"average/{name}": tensor for name, tensor in average.state_dict().items()}
     for name, parameter in network.named_parameters():

@@ -32,7 +32,15 @@ _KEYS = {
 }
 _KEPT = {  # the large tables lose the fields that nothing reads
     "sample_annotation": ("instance_token", "translation", "size", "rotation"),
-    "sample_data": ("ego_pose_token", "calibrated_sensor_token", "timestamp", "is_key_frame", "filename", "width", "height"),
+    "sample_data": (
+        "ego_pose_token",
+        "calibrated_sensor_token",
+        "timestamp",
+        "is_key_frame",
+        "filename",
+        "width",
+        "height",
+    ),
     "ego_pose": ("translation", "rotation"),
 }
 
@@ -86,7 +94,10 @@ def _fill(database: sqlite3.Connection, files: list[Path]) -> None:
                 rows = track(ijson.items(stream, "item", use_float=True), f"Indexing {file.name}")
                 database.executemany(
                     f"INSERT INTO {table} VALUES (?, ?)",
-                    ((row[_KEYS[table]], json.dumps({name: row[name] for name in _KEPT.get(table, row)})) for row in rows),
+                    (
+                        (row[_KEYS[table]], json.dumps({name: row[name] for name in _KEPT.get(table, row)}))
+                        for row in rows
+                    ),
                 )
         except (ijson.JSONError, KeyError, TypeError) as error:
             raise InputError(f"{file}: not a whole nuScenes table: {str(error).splitlines()[0]}") from error

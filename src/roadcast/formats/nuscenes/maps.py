@@ -44,7 +44,10 @@ def read_map(path: Path, region: shapely.Geometry, yellow_centre_lines: bool) ->
         walkways=[area for shape in layer("walkway") for area in areas_of(shape)],
         crossings=[area for shape in layer("ped_crossing") for area in areas_of(shape)],
         lines=paint("lane_divider")
-        + paint("road_divider", **({"pattern": "double", "colour": "yellow"} if yellow_centre_lines else {"pattern": "solid"})),
+        + paint(
+            "road_divider",
+            **({"pattern": "double", "colour": "yellow"} if yellow_centre_lines else {"pattern": "solid"}),
+        ),
         lanes=_lanes(layers, region),
     )
 

@@ -9,10 +9,9 @@ import numpy as np
 import shapely
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, staged_folder, validating
+from roadcast.formats.files import PathLike, validating
 from roadcast.formats.nuscenes.index import Row, Tables, open_tables
 from roadcast.formats.nuscenes.maps import read_map
-from roadcast.formats.scene_file import save_scene
 from roadcast.geometry import pose, rig
 from roadcast.geometry.camera import Camera
 from roadcast.scene.classes import Category
@@ -38,13 +37,6 @@ _CATEGORIES: dict[str, Category] = {
     "vehicle.truck": "truck",
 }
 _log = logging.getLogger(__name__)
-
-
-def import_nuscenes(root: PathLike, name: str, out: PathLike, occ3d: PathLike | None = None, overwrite: bool = False) -> Path:
-    """Write a scene with copies of its key-frame images and grids to `out`, and return the path of its `scene.json`."""
-    with staged_folder(Path(out), overwrite, "scene.json") as folder:
-        save_scene(read_nuscenes(root, name, occ3d), folder / "scene.json")
-    return Path(out) / "scene.json"
 
 
 def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> Scene:
@@ -141,7 +133,9 @@ def _tracks(tables: Tables, times: dict[str, float]) -> list[Track]:
         if len(states) == 1:  # a single state would make it stand there throughout
             states = states + np.outer([-0.25, 0.25], np.eye(7)[0])
         size = (length, width, height)
-        tracks.append(Track(id=token, category=_CATEGORIES.get(category, "others"), size=size, states=states.round(6).tolist()))
+        tracks.append(
+            Track(id=token, category=_CATEGORIES.get(category, "others"), size=size, states=states.round(6).tolist())
+        )
     return tracks
 
 

@@ -1,7 +1,7 @@
 """A depth estimate with no learned part: open ground around the cameras, enclosed by upright walls.
 
 A skyline that stands low is far away, so each column of a picture gets the distance at which something of a usual
-height would reach its skyline. The ground that the ego drives on, and any that a map calls paved, is open too.
+height would reach its skyline. The ground that the ego drives on is open too.
 """
 
 import numpy as np
@@ -21,7 +21,6 @@ HALF_STREET = 12.0
 CLEARANCE = 6.0
 FARTHEST = 110.0
 _STEP = np.radians(2)
-_WALL_HEIGHT = 2000.0
 
 
 def open_ground(shot: Shot, flat_from_ego: pose.Pose, surround: str) -> shapely.Geometry:
@@ -43,7 +42,7 @@ def open_ground(shot: Shot, flat_from_ego: pose.Pose, surround: str) -> shapely.
     sampled = np.linspace(right, left, max(3, int((left - right) / _STEP)))
     nearness = np.interp(sampled, bearings[order], ndimage.median_filter(slope[order], 15)) / SKYLINE_HEIGHT
     nearness = np.minimum(nearness, np.abs(np.sin(sampled + shot.camera.yaw)) / HALF_STREET + 0.01)
-    distances = 1 / ndimage.gaussian_filter1d(np.maximum(nearness, 1 / FARTHEST), 2, mode="nearest")
+    distances = 1 / ndimage.gaussian_filter1d(np.maximum(nearness, 1 / FARTHEST), 4, mode="nearest")
 
     if surround == "turn":
         around = np.arange(-np.pi, np.pi, _STEP)
@@ -52,19 +51,22 @@ def open_ground(shot: Shot, flat_from_ego: pose.Pose, surround: str) -> shapely.
     elif surround == "street":
         sampled, distances = np.r_[sampled, np.pi - sampled[::-1]], np.r_[distances, distances[::-1]]
     else:  # reach a little behind, so that neighbouring pictures' shares overlap
-        sampled, distances = np.r_[right - 0.1, sampled, left + 0.1, np.pi], np.r_[distances[0], distances, distances[-1], 3]
+        sampled, distances = (
+            np.r_[right - 0.1, sampled, left + 0.1, np.pi],
+            np.r_[distances[0], distances, distances[-1], 3],
+        )
     angles = sampled + shot.camera.yaw
     outline = (distances * np.array([np.cos(angles), np.sin(angles), 0 * angles])).T + shot.camera.translation
     return shapely.Polygon(pose.apply(flat_from_ego, outline)[:, :2]).buffer(0)
 
 
-def walls(ground: shapely.Geometry) -> Bodies:
-    """Thin, very tall bodies along the outline of the open ground."""
+def walls(ground: shapely.Geometry, top: float = 1000) -> Bodies:
+    """Thin bodies along the outline of the open ground."""
     pieces: Float[np.ndarray, "n 2 2"] = segments_of(outlines_of(ground.buffer(1).buffer(-1).simplify(0.15)), 40)
     steps = pieces[:, 1] - pieces[:, 0]
     states = np.zeros((len(pieces), 6))
     states[:, :2], states[:, 2] = pieces.mean(axis=1), np.arctan2(steps[:, 1], steps[:, 0])
-    sizes = np.column_stack([np.linalg.norm(steps, axis=1) + 0.02, np.tile([0.02, _WALL_HEIGHT], (len(steps), 1))])
+    sizes = np.column_stack([np.linalg.norm(steps, axis=1) + 0.02, np.tile([0.02, 2 * top], (len(steps), 1))])
     bodies = make_bodies(["wall"] * len(pieces), sizes, OTHERS)
     bodies["from_photo"] = True
     return place(bodies, pose.from_state(states))

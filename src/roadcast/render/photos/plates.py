@@ -38,7 +38,9 @@ class Source(NamedTuple):
     """Removes the camera's pitch and roll."""
 
 
-def make_source(shot: Shot, instances: Int[np.ndarray, "rows columns"], depth: Float[np.ndarray, "rows columns"]) -> Source:
+def make_source(
+    shot: Shot, instances: Int[np.ndarray, "rows columns"], depth: Float[np.ndarray, "rows columns"]
+) -> Source:
     """`instances` and `depth` are what the scene's geometry puts in the shot's small picture."""
     camera, size = shot.camera, shot.camera.size
     covered = cv2.dilate((instances > 0).astype(np.uint8), np.ones((3, 3), np.uint8))
@@ -99,7 +101,9 @@ def _spread(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, 
     for level in reversed(pyramid[:-1]):
         weight = level[..., 3:]
         trust = np.minimum(4 * weight, 1)
-        colour = trust * level[..., :3] / np.maximum(weight, 1e-6) + (1 - trust) * cv2.pyrUp(colour, dstsize=level.shape[1::-1])
+        colour = trust * level[..., :3] / np.maximum(weight, 1e-6) + (1 - trust) * cv2.pyrUp(
+            colour, dstsize=level.shape[1::-1]
+        )
     return (colour + 0.5).clip(0, 255).astype(np.uint8)
 
 

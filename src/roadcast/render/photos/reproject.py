@@ -27,6 +27,8 @@ SKIP, BEYOND = -2, -1
 """Layers of a canvas beside 0, the background, and an agent's instance number. BEYOND is the sky, at infinity."""
 _FEATHER = 0.05  # of a picture's width, over which it yields to the next
 _HIDDEN = 0.004  # the weight of a photo in which something else covers the point
+_TOP_ROWS = 0.12
+_ROOF = 0.22
 _MARCH = 64
 _distort = helper(camera.distort)
 
@@ -72,28 +74,36 @@ def _mirror(value: float, low: float, high: float) -> float:
 
 
 @helper
-def fold(source: Source, point: Vector, street: bool) -> tuple[float, float]:
-    """Where to borrow from for a point that the picture does not show. The result is seamless at its edges.
+def fold(source: Source, point: Vector, street: bool) -> tuple[float, float, float]:
+    """Where to borrow from for a point that the picture does not show, and how far above the picture it lies.
 
-    What is too near is mirrored along the line of sight, so lane lines and facades run on. So is what lies beside
-    or behind a `street`. Otherwise the picture is mirrored at its left and right edges, all the way round.
+    Ground that is too near is mirrored along the line of sight, so lane lines run on. So is what lies beside a
+    `street`, which is also mirrored front to back. Otherwise the picture is mirrored at its left and right edges,
+    all the way round. Upwards, its top rows repeat. The result is seamless at every edge.
     """
     left, right, top, bottom = source.bounds
     x, y, z = rotate(source.level_from_camera, point)
     if not street:
         distance, bearing = math.hypot(x, z), _mirror(math.atan2(x, z), math.atan(left), math.atan(right))
         x, z = distance * math.sin(bearing), distance * math.cos(bearing)
-    pitch = math.asin(source.level_from_camera[1, 2])
-    up, down = min(math.tan(math.atan(top) + pitch), -0.02), max(math.tan(math.atan(bottom) + pitch), 0.02)
-    nearest = max(x / min(left, -0.02), x / max(right, 0.02), y / up, y / down, 0.1)
-    x, y, z = rotate_back(source.level_from_camera, (x, y, nearest + abs(nearest - z)))
-    u, v = _locate(source, (min(max(x, left * z), right * z), min(max(y, top * z), bottom * z), z))
-    return _mirror(u, 0.0, 1.0), _mirror(v, 0.0, 1.0)
+    down = max(math.tan(math.atan(bottom) + math.asin(source.level_from_camera[1, 2])), 0.02)
+    nearest = max(x / min(left, -0.02), x / max(right, 0.02), y / down, 0.1)
+    x, y, z = rotate_back(source.level_from_camera, (x, y, nearest + abs(nearest - abs(z))))
+    z = max(z, 0.01)
+    above = max(top - y / z, 0.0)
+    y = _mirror(y / z, top, top + _TOP_ROWS * (bottom - top)) if above > 0 else min(y / z, bottom)
+    u, v = _locate(source, (min(max(x / z, left), right), y, 1.0))
+    return _mirror(u, 0.0, 1.0), _mirror(v, 0.0, 1.0), above
 
 
 @kernel
 def paint(
-    canvas: Canvas, source: Source, number: int, source_from_view: Float[np.ndarray, "layers 4 4"], folding: int
+    canvas: Canvas,
+    source: Source,
+    number: int,
+    source_from_view: Float[np.ndarray, "layers 4 4"],
+    gain: float,
+    folding: int,
 ) -> None:
     """Add one photo under those already on the canvas.
 
@@ -102,7 +112,9 @@ def paint(
     """
     still = source_from_view[0]
     eye = rotate_back(still, scale(position(still), -1.0))  # the photo's viewpoint in this view's frame
+    aspect = source.intrinsics[0] / source.intrinsics[1]
     for y in range(canvas.depth.shape[0]):
+        last_x, last_layer, last_u, last_v = -2, SKIP, 0.0, 0.0
         for x in range(canvas.depth.shape[1]):
             layer, sums = canvas.layer[y, x], canvas.paint[y, x]
             if layer == SKIP or sums[7] > 0.995 or (folding and canvas.nearest[y, x] != number):
@@ -112,25 +124,34 @@ def paint(
             ray = (np.float64(canvas.rays[y, x, 0]), np.float64(canvas.rays[y, x, 1]), 1.0)
             depth = 1e5 if layer == BEYOND else min(np.float64(canvas.depth[y, x]), 1e5)
             point = transform(source_from_view[max(layer, 0)], scale(ray, depth))
-            u, v = fold(source, point, folding == 2 and layer != BEYOND) if folding else _locate(source, point)
-            weight, seen = 1.0 - sums[7], 0.0
-            if not folding:
+            weight, seen, above = 1.0 - sums[7], 0.0, 0.0
+            if folding:
+                u, v, above = fold(source, point, folding == 2 and layer != BEYOND)
+            else:
+                u, v = _locate(source, point)
                 if not (0 < u < 1 and 0 < v < 1):
                     miss = 1 - point[2] / math.sqrt(dot(point, point) + 1e-9)
                     if miss < canvas.miss[y, x]:
                         canvas.miss[y, x], canvas.nearest[y, x] = miss, number
                     continue
-                row, column = _texel(source, u, v)
-                if layer == BEYOND:
-                    seen = sample(source.background, u, v, 0.01)[3] / 255
-                elif source.instances[row, column] == layer:
-                    seen = ramp(1.6, 1.25, point[2] / source.depth[row, column])
-                weight = max(ramp(0.0, _FEATHER, min(u, 1 - u, v, 1 - v)), 1e-4) * max(seen, _HIDDEN) * (1 - sums[7])
-            plate = source.sky if layer == BEYOND else source.photo if layer > 0 else source.background
+                seen = _seen(source, layer, u, v, point[2])
+                weight *= max(ramp(0.0, _FEATHER, min(u, 1 - u, v, 1 - v)), 1e-4) * max(seen, _HIDDEN)
+                if canvas.miss[y, x] < 0:  # the bottom rows often show the car itself
+                    weight *= ramp(0.92, 0.78, v)
+
             width = canvas.pixel * source.intrinsics[0] * depth * math.sqrt(dot(ray, ray) / (dot(point, point) + 1e-9))
-            colour = sample(plate, u, v, width)
-            for channel in range(4):
-                sums[channel] += weight * colour[channel]
+            if x == last_x + 1 and layer == last_layer:  # a surface seen from a new side can be squeezed
+                width = min(max(abs(u - last_u), abs(v - last_v) * aspect, width), 8 * width)
+            last_x, last_layer, last_u, last_v = x, layer, u, v
+            plate = source.sky if layer == BEYOND else source.photo if layer > 0 else source.background
+            red, green, blue, sky = sample(plate, u, v, width)
+            if above > 0:  # what reaches the top of the picture ends not far above it
+                sky = max(sample(plate, u, 0.0, width)[3], sky, 255 * ramp(_ROOF, _ROOF + 0.01, above))
+            for channel, value in enumerate(
+                (min(gain * red, 255.0), min(gain * green, 255.0), min(gain * blue, 255.0))
+            ):
+                sums[channel] += weight * value
+            sums[3] += weight * sky
             sums[4] += weight * seen
             sums[7] += weight
             unmoved = along(scale(ray, depth), eye, -1.0)  # the point's direction from the photo's viewpoint
@@ -139,8 +160,19 @@ def paint(
                 sums[6] += weight * (ray[1] - unmoved[1] / unmoved[2]) / canvas.pixel
 
 
+@helper
+def _seen(source: Source, layer: int, u: float, v: float, depth: float) -> float:
+    """Whether the photo shows this layer at (u, v), and nothing nearer."""
+    if layer == BEYOND:
+        return sample(source.background, u, v, 0.01)[3] / 255
+    texel = _texel(source, u, v)
+    return ramp(1.6, 1.25, depth / source.depth[texel]) if source.instances[texel] == layer else 0.0
+
+
 @kernel
-def meet_depth_map(canvas: Canvas, source: Source, source_from_view: pose.Pose, found: Float[np.ndarray, "h w"]) -> None:
+def meet_depth_map(
+    canvas: Canvas, source: Source, source_from_view: pose.Pose, found: Float[np.ndarray, "h w"]
+) -> None:
     """Step each background ray until it passes behind a photo's depth map, and keep the nearest such depth."""
     eye = position(source_from_view)
     for y in range(found.shape[0]):

@@ -29,7 +29,9 @@ class Shot:
     def small_camera(self) -> Camera:
         """The size at which the picture is analysed."""
         shrink = min(1, ANALYSIS_WIDTH / max(self.camera.size))
-        return self.camera.scaled((max(8, round(self.camera.width * shrink)), max(8, round(self.camera.height * shrink))))
+        return self.camera.scaled(
+            (max(8, round(self.camera.width * shrink)), max(8, round(self.camera.height * shrink)))
+        )
 
     @functools.cached_property
     def small_image(self) -> UInt8[np.ndarray, "rows columns 3"]:
@@ -64,4 +66,7 @@ def find_sky(
     sky = is_sky[regions].astype(np.uint8)
     for _ in range(6):  # take in the rough rim, and the edges of clouds
         sky = cv2.dilate(sky, np.ones((3, 3), np.uint8)) & (coloured & (contrast < 60))
-    return sky.astype(bool)
+    _, regions = cv2.connectedComponents(1 - sky)
+    return (
+        ~np.isin(regions, regions[~above_horizon]) if sky.any() and not above_horizon.all() else sky > 0
+    )  # and dark clouds

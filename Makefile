@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The release that the tests and figures were made with.
+TORCH ?= torch==2.13.0
+DATA ?= $(ROADCAST_TEST_DATA)/data
+
+.PHONY: demo test lint bench train pack
+
+demo: .venv/.installed
+	$(BIN)/roadcast generate --scene street --out runs/demo --overwrite
+
+test: .venv/.developing
+	$(BIN)/pytest
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.developing
+	$(BIN)/roadcast bench
+
+train: .venv/.developing
+	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/small --examples 2600 --steps 9000 --resume
+
+pack: .venv/.installed
+	$(BIN)/python recipes/pack.py recipes/small.json "$(DATA)" pack
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "$(TORCH)" --editable .
+	touch $@
+
+.venv/.developing: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,34 @@
+"""Types of arguments. From Python they take objects too; the command line, which reads them at run time, sees text."""
+
+import importlib.util
+from typing import TYPE_CHECKING, TypeAlias
+
+from roadcast.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import ArrayLike
+    from PIL.Image import Image
+
+    from roadcast.formats.files import PathLike
+    from roadcast.formats.run import Run as RunResult
+    from roadcast.geometry.camera import Camera
+    from roadcast.scene.scene import Scene
+
+    File: TypeAlias = PathLike
+    SceneOrFile: TypeAlias = Scene | PathLike
+    ImageOrFile: TypeAlias = Image | ArrayLike | PathLike
+    RowsOrFile: TypeAlias = ArrayLike | PathLike
+    RigOrFile: TypeAlias = Sequence[Camera] | PathLike
+    Size: TypeAlias = tuple[int, int] | str
+else:
+    File = SceneOrFile = ImageOrFile = RowsOrFile = RigOrFile = Size = str
+    RunResult = object
+
+__all__ = ["File", "ImageOrFile", "RigOrFile", "RowsOrFile", "RunResult", "SceneOrFile", "Size", "require_extra"]
+
+
+def require_extra(module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise InputError(f"this needs {module}: in roadcast's folder, run pip install '.[{extra}]'")

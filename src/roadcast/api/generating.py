@@ -1,0 +1,90 @@
+"""Making scenes and videos."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from roadcast.api.arguments import File, ImageOrFile, RigOrFile, RowsOrFile, RunResult, SceneOrFile, Size
+
+
+def generate(
+    *,
+    out: File,
+    scene: SceneOrFile | None = None,
+    image: ImageOrFile | None = None,
+    front_video: File | None = None,
+    trajectory: RowsOrFile | None = None,
+    speed: float | None = None,
+    model: File = "small",
+    seed: int | None = None,
+    rig: RigOrFile | None = None,
+    cameras: Sequence[str] = (),
+    size: Size | None = None,
+    frames: int | None = None,
+    fps: float | None = None,
+    start: float | None = None,
+    photos: Literal["first", "all", "none"] = "first",
+    intrinsics: tuple[float, float, float, float] | None = None,
+    camera_height: float | None = None,
+    camera_pitch: float | None = None,
+    depth: File | None = None,
+    steps: int = 1,
+    device: str = "auto",
+    lossless: bool = False,
+    controls: bool = False,
+    overwrite: bool = False,
+) -> RunResult:
+    """Make labelled driving video from a scene, a photo or a front video.
+
+    Args:
+        out: The run's folder. It appears only when it is complete.
+        scene: A scene.json, or "street" for the built-in one.
+        image: A photo to drive into.
+        front_video: A video, KITTI-style clip or folder of frames. It is kept, and the other views are generated.
+        trajectory: left, right, straight, stop, or a CSV file of t, x, y and optionally heading.
+        speed: Of a named trajectory, in m/s. By default 7.
+        model: "small", a model folder, or "draft" for geometry only.
+        seed: Chooses the roadside, colours and noise. By default the scene's own.
+        rig: "nuscenes", "front" or a rig file. By default the scene's own, or else the nuScenes six.
+        cameras: Which of the rig's cameras to render. By default all; for a photo alone, only its own.
+        size: Of each view, as WIDTHxHEIGHT. By default about 448x256 pixels in the shape of the input.
+        frames: By default 25, or fewer if the input is shorter.
+        fps: By default 10, or the front video's rate if that is at most 12.5.
+        start: The time in the scene of the first frame, in seconds.
+        photos: Which of the scene's photos to use: those at the start, all, or none for a simulated look.
+        intrinsics: FX FY CX CY of the image or front video, in its pixels. By default it sees 65 degrees.
+        camera_height: Above the road, in metres. By default 1.5.
+        camera_pitch: In radians, positive looking down. By default it is estimated.
+        depth: The image's depth map: metres in a .npy file, or 1/256 m in a 16-bit PNG.
+        steps: Denoising steps, 1 to 4.
+        device: auto, cpu or cuda.
+        lossless: Also write every frame as a PNG.
+        controls: Also write videos of the draft, what photos saw, the HD map and the 3D boxes.
+        overwrite: Replace an earlier run in the same folder.
+    """
+    asked = {name: value for name, value in locals().items() if name not in ("out", "overwrite")}
+    from roadcast.formats.files import validating
+    from roadcast.pipeline.generate import run_request
+    from roadcast.pipeline.request import Request
+
+    with validating(""):
+        return run_request(Request(**asked), Path(out), overwrite)
+
+
+def import_nuscenes(root: File, /, name: str, out: File, occ3d: File | None = None, overwrite: bool = False) -> Path:
+    """Turn one nuScenes scene into a scene.json, with copies of its key-frame images and Occ3D grids.
+
+    Args:
+        root: The folder that holds v1.0-mini or v1.0-trainval, samples and maps. A partial download will do.
+        name: Such as scene-0103.
+        out: The folder to write.
+        occ3d: Occ3D's gts folder, if that is not in the root.
+        overwrite: Replace an earlier import in the same folder.
+    """
+    from roadcast.formats.files import staged_folder
+    from roadcast.formats.nuscenes.reader import read_nuscenes
+    from roadcast.formats.scene_file import save_scene
+
+    with staged_folder(Path(out), overwrite, ("scene.json", "scene_files")) as folder:
+        save_scene(read_nuscenes(root, name, occ3d), folder / "scene.json")
+    return Path(out) / "scene.json"

@@ -1,0 +1,71 @@
+"""The `roadcast` command: a thin shell over the calls in `roadcast.api`."""
+
+import json
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+from roadcast.api import generating, measuring, training
+from roadcast.errors import InputError
+
+
+def _describe_run(run: Any) -> str:
+    settings, licence = run.report["settings"], run.report["model"]["licence"]
+    views = len(run.cameras)
+    return (
+        f"Wrote {run.folder / 'video.mp4'}: {settings['frames']} frames of {views} camera{'s' * (views > 1)} at "
+        f"{'x'.join(map(str, settings['size']))}. Labels: {run.report['labels']}."
+    ) + (f" The model's licence is {licence}." if licence else "")
+
+
+def _wrote(path: Path) -> str:
+    return f"Wrote {path}"
+
+
+# Each command's call, and how its result is printed.
+COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
+    "generate": (generating.generate, _describe_run),
+    "import nuscenes": (generating.import_nuscenes, _wrote),
+    "train video": (training.train_video, _wrote),
+    "evaluate prediction": (measuring.evaluate_prediction, lambda scores: json.dumps(scores, indent=2)),
+    "bench": (measuring.bench, lambda rows: "\n".join(map(str, rows))),
+}
+
+
+def _usage(names: Sequence[str]) -> str:
+    rows = [f"  {name:<21}{(COMMANDS[name][0].__doc__ or '').splitlines()[0]}" for name in names]
+    return "\n".join(["usage: roadcast COMMAND [--help]", "", *rows])
+
+
+def _dispatch(arguments: list[str]) -> str:
+    for name, (call, describe) in COMMANDS.items():
+        words = name.split()
+        if arguments[: len(words)] == words:
+            markers = (tyro.conf.FlagCreatePairsOff,)
+            return describe(tyro.cli(call, prog=f"roadcast {name}", args=arguments[len(words) :], config=markers))
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        return version("roadcast")
+    related = [name for name in COMMANDS if name.split()[:1] == arguments[:1]] or list(COMMANDS)
+    if not arguments or arguments[-1] in ("-h", "--help"):
+        return _usage(related)
+    raise InputError(f"unknown command {' '.join(arguments[:2])!r}; choose from: {', '.join(related)}")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("roadcast").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, which removes unfinished output
+    try:
+        print(_dispatch(list(sys.argv[1:] if arguments is None else arguments)))
+    except (InputError, OSError, FloatingPointError) as error:
+        print(f"roadcast: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, FloatingPointError) else 2)
+    except KeyboardInterrupt:
+        sys.exit(130)

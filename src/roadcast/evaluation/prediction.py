@@ -1,0 +1,92 @@
+"""Predicting the next moments of real footage from one frame, beside the draft and beside holding that frame."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from roadcast.errors import InputError
+from roadcast.evaluation.pixels import laplacian_variance, psnr, sharpness
+from roadcast.formats.clips import open_clip
+from roadcast.formats.scene_file import load_scene
+from roadcast.geometry.camera import Intrinsics, fit, size_with_area
+from roadcast.pipeline.finisher import Drafted, Finisher
+from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
+from roadcast.progress import track
+from roadcast.render.photos.shot import Shot
+from roadcast.render.renderer import Renderer
+from roadcast.scene.scene import Scene
+
+_SLACK = 0.06  # seconds by which a frame may miss the horizon
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One camera's real frames within a scene."""
+
+    scene: Scene
+    times: list[float]
+    shot: Callable[[int], Shot]
+
+
+def open_recording(path: Path, intrinsics: Intrinsics | None, camera_height: float | None) -> Recording:
+    """A scene gives its most forward camera's photos, with its tracks and map. A clip gives only poses."""
+    if path.suffix.lower() != ".json" and not (path / "scene.json").exists():
+        clip = open_clip(path)
+        frames = pick_frames(clip)
+        footage = follow(clip, frames, clip_camera(clip, frames, intrinsics, camera_height))
+        return Recording(footage.scene(), footage.times.tolist(), footage.shot)
+    scene = load_scene(path)
+    if not scene.rig or not scene.photos:
+        raise InputError(f"{path}: has no photos to compare with")
+    front = min(scene.rig, key=lambda camera: abs(camera.yaw)).name
+    photos = sorted((photo for photo in scene.photos if photo.camera == front), key=lambda photo: photo.time)
+    return Recording(scene, [photo.time for photo in photos], lambda index: load_shot(scene, photos[index]))
+
+
+def score_prediction(recording: Recording, finisher: Finisher, horizon: float, every: int) -> dict[str, Any]:
+    times = np.array(recording.times)
+    ends = np.searchsorted(times, times + horizon + _SLACK)
+    starts = [i for i in range(0, len(times), every) if ends[i] > i + 1 and times[-1] >= times[i] + horizon - _SLACK]
+    if not starts:
+        raise InputError(f"the recording has no frame with {horizon:g} s of frames after it")
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for start in track(starts, "Predicting"):
+        shots = [recording.shot(index) for index in range(start, ends[start])]
+        camera = shots[0].camera.resized(size_with_area(shots[0].camera.size))
+        grids = [grid for grid in grids_of(recording.scene) if grid.time <= times[start] + _SLACK]
+        renderer = Renderer(recording.scene, [camera], shots[:1], grids, shots[-1].time)
+        frames = [renderer.render(shot.time + shot.delay, {camera.name: shot.world_from_camera}) for shot in shots]
+        real = [fit(shot.image, camera.size) for shot in shots]
+        drafts = [Drafted(frame, [None if index else real[0]]) for index, frame in enumerate(frames)]
+        finished = list(finisher.finish(drafts, [camera], seed=0))
+        for index, truth in list(enumerate(real))[1:]:
+            rivals = {
+                "model": finished[index][0],
+                "draft": frames[index].views[0].draft,
+                "hold": real[0],
+                "real": truth,
+            }
+            for name, picture in rivals.items():
+                if name != "real":
+                    scores[name]["psnr"].append(psnr(picture, truth))
+                    if index == len(real) - 1:
+                        scores[name]["psnr_at_horizon"].append(psnr(picture, truth))
+                scores[name]["sharpness"].append(sharpness(picture))
+                scores[name]["laplacian_variance"].append(laplacian_variance(picture))
+    return {
+        "model": finisher.description,
+        "protocol": {
+            "horizon": horizon,
+            "every": every,
+            "size": camera.size,
+            "starts": len(starts),
+            "frames": len(scores["model"]["psnr"]),
+        },
+        "scores": {
+            name: {key: round(float(np.mean(values)), 3) for key, values in row.items()} for name, row in scores.items()
+        },
+    }

@@ -1,0 +1,137 @@
+"""Writing a run frame by frame, so that memory does not grow with its length."""
+
+import contextlib
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import cv2
+import numpy as np
+
+from roadcast.formats.images import Picture, encode_depth, write_png
+from roadcast.formats.run import frame_file
+from roadcast.formats.video import video_writer
+from roadcast.geometry import pose
+from roadcast.render.jit import in_parallel
+from roadcast.render.renderer import Controls, Frame, Renderer
+from roadcast.scene.classes import OTHERS
+
+_OVERVIEW_WIDTH = 2048
+
+
+def write_json(path: Path, content: object) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+class RunWriter(contextlib.ExitStack):
+    """The files are complete when the `with` block ends."""
+
+    def __init__(self, folder: Path, renderer: Renderer, fps: float, lossless: bool, controls: bool) -> None:
+        super().__init__()
+        self.folder, self.renderer, self.fps, self.lossless, self.controls = folder, renderer, fps, lossless, controls
+        self.agents = renderer.world.agents.tracks
+        self._videos: dict[str, Callable[[Picture], None]] = {}
+        self._lists: dict[str, TextIO] = {}
+
+    def __enter__(self) -> "RunWriter":
+        labels = self.folder / "labels"
+        write_json(
+            labels / "calibration.json", {"format": 1, "cameras": [view.model_dump() for view in self.renderer.cameras]}
+        )
+        write_json(labels / "instances.json", {number: track.id for number, track in enumerate(self.agents, 1)})
+        for name in ("poses", "boxes2d", "boxes3d"):
+            self._lists[name] = self.enter_context((labels / f"{name}.json").open("w", encoding="utf-8"))
+            self._lists[name].write("[")
+            self.callback(self._lists[name].write, "\n]\n")
+        self._started: set[str] = set()
+        return self
+
+    def _record(self, name: str, **fields: Any) -> None:
+        self._lists[name].write(("," if name in self._started else "") + "\n" + json.dumps(fields))
+        self._started.add(name)
+
+    def _append(self, name: str, picture: Picture, quality: int = 17) -> None:
+        if name not in self._videos:
+            size = (picture.shape[1], picture.shape[0])
+            self._videos[name] = self.enter_context(video_writer(self.folder / f"{name}.mp4", size, self.fps, quality))
+        self._videos[name](picture)
+
+    def add_labels(self, index: int, frame: Frame) -> None:
+        moment = frame.moment
+        cameras = {view.camera.name: view.world_from_camera.round(9).tolist() for view in frame.views}
+        ego = moment.world_from_ego.round(9).tolist()
+        self._record("poses", frame=index, time=moment.time, world_from_ego=ego, world_from_camera=cameras)
+        world_from_box = pose.invert(moment.flat_from_world) @ moment.flat_from_box
+        centres, rotations = (
+            world_from_box[:, :3, 3].round(4).tolist(),
+            pose.to_quaternion(world_from_box).round(6).tolist(),
+        )
+        for agent, centre, rotation in zip(moment.agents, centres, rotations, strict=True):
+            track = self.agents[agent]
+            self._record(
+                "boxes3d",
+                frame=index,
+                track=track.id,
+                category=track.category,
+                centre=centre,
+                size=track.size,
+                rotation=rotation,
+            )
+        for view in frame.views:
+            for agent, box, visible in view.boxes:
+                track, camera = self.agents[agent], view.camera.name
+                self._record(
+                    "boxes2d",
+                    camera=camera,
+                    frame=index,
+                    track=track.id,
+                    category=track.category,
+                    box=box,
+                    visible=round(visible, 4),
+                )
+            if self.controls:
+                self._add_controls(frame, view)
+        in_parallel(lambda view: self._add_pictures(index, view), frame.views)
+
+    def _add_pictures(self, index: int, view: Controls) -> None:
+        depth = encode_depth(np.where(view.guessed & (view.semantics == OTHERS), 0, view.depth))
+        for kind, picture in (("depth", depth), ("semantics", view.semantics), ("instances", view.instances)):
+            write_png(frame_file(self.folder / "labels" / kind / view.camera.name, index), picture)
+
+    def _add_controls(self, frame: Frame, view: Controls) -> None:
+        pictures = {
+            "draft": view.draft,
+            "seen": cv2.cvtColor((255 * view.seen + 0.5).astype(np.uint8), cv2.COLOR_GRAY2RGB),
+            "hdmap": self.renderer.hdmap(frame, view),
+            "boxes": self.renderer.boxes(frame, view),
+            "overlay": self.renderer.boxes(frame, view, over=view.draft),
+        }
+        for kind, picture in pictures.items():
+            self._append(f"controls/{kind}/{view.camera.name}", picture)
+
+    def add_pictures(self, index: int, pictures: Sequence[Picture]) -> None:
+        names = [camera.name for camera in self.renderer.cameras]
+        for name, picture in zip(names, pictures, strict=True):
+            self._append(f"cameras/{name}", picture)
+            if self.lossless:
+                write_png(frame_file(self.folder / "frames" / name, index), picture)
+        self._append("video", overview(names, pictures), quality=20)
+
+
+def overview(names: Sequence[str], pictures: Sequence[Picture]) -> Picture:
+    """The views in rows, each with its name if there are several, at a size that every player takes."""
+    height, width = pictures[0].shape[:2]
+    columns = len(names) if len(names) < 4 else -(-len(names) // 2)
+    sheet = np.zeros((-(-len(names) // columns) * height, columns * width, 3), np.uint8)
+    for index, (name, picture) in enumerate(zip(names, pictures, strict=True)):
+        top, left = index // columns * height, index % columns * width
+        sheet[top : top + height, left : left + width] = picture
+        for shade, offset in ((0, 1), (255, 0)) if len(names) > 1 else ():
+            place = (left + 5 + offset, top + height - 6 + offset)
+            cv2.putText(sheet, name, place, cv2.FONT_HERSHEY_SIMPLEX, 0.35, (shade,) * 3, 1, cv2.LINE_AA)
+    if sheet.shape[1] > _OVERVIEW_WIDTH:
+        size = (_OVERVIEW_WIDTH, max(2, len(sheet) * _OVERVIEW_WIDTH // sheet.shape[1]))
+        sheet = cv2.resize(sheet, size, interpolation=cv2.INTER_AREA)
+    return sheet[: len(sheet) // 2 * 2, : sheet.shape[1] // 2 * 2]

@@ -1,0 +1,63 @@
+"""The small model's encoder: a feature for each 8x8 patch of a draft, aware of its cues and its surroundings."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional
+
+from roadcast.models.conditions import CUES, PARALLAX
+
+FEATURES = 40
+_REACH = 30.0  # pixels of parallax at which it levels off
+
+
+def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2 * dilation, dilation)
+    nn.init.kaiming_normal_(conv.weight)
+    return nn.Sequential(conv, nn.ReLU())
+
+
+class Patches(NamedTuple):
+    features: Float[Tensor, "images features rows columns"]
+    cues: Float[Tensor, "images cues rows columns"]
+    slide: Float[Tensor, "images 1 rows columns"]
+    """By what share each patch's parallax is too small."""
+
+
+class PatchEncoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.texture = nn.Sequential(_layer(3, 16, size=6, stride=4), _layer(16, 32, stride=2))
+        self.local = _layer(32 + CUES, 32)
+        self.wide = nn.Sequential(_layer(32, 48, stride=2), _layer(48, 48, dilation=2), _layer(48, 48, dilation=4))
+        self.merge = _layer(32 + 48, FEATURES)
+        self.slide = zeroed(nn.Conv2d(FEATURES, 1, 1))
+
+    def forward(
+        self, draft: Float[Tensor, "images 3 height width"], cues: Float[Tensor, "images cues half_height half_width"]
+    ) -> Patches:
+        texture, coarse = self.texture(draft), functional.avg_pool2d(cues, 4)
+        coarse = torch.cat([coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2], dim=1).to(
+            texture.dtype
+        )
+        local = self.local(torch.cat([texture, coarse], dim=1))
+        features = self.merge(torch.cat([local, functional.interpolate(self.wide(local), scale_factor=2)], dim=1))
+        return Patches(features, coarse, self.slide(features).float())
+
+
+def flow_of(
+    slide: Float[Tensor, "images 1 rows columns"], cues: Float[Tensor, "images cues half_height half_width"]
+) -> Float[Tensor, "images 2 half_height half_width"]:
+    """Where in the draft to take each pixel from, relative to itself. It is zero wherever the geometry is known."""
+    parallax = cues[:, PARALLAX]
+    limited = parallax * torch.rsqrt(1 + parallax.square().sum(dim=1, keepdim=True) / _REACH**2)
+    smooth = functional.avg_pool2d(slide, 3, 1, 1, count_include_pad=False)  # else straight edges would ripple
+    return -functional.interpolate(smooth, scale_factor=4, mode="bilinear") * limited

@@ -1,0 +1,149 @@
+"""The main job: plan, render, finish and write, one frame at a time."""
+
+import contextlib
+import importlib.metadata
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from roadcast.formats import run
+from roadcast.formats.files import staged_folder
+from roadcast.formats.run_writer import RunWriter, write_json
+from roadcast.formats.scene_file import save_scene
+from roadcast.geometry import pose
+from roadcast.geometry.camera import fit
+from roadcast.pipeline.finisher import Drafted, Finisher
+from roadcast.pipeline.plan import Plan, make_plan
+from roadcast.pipeline.recordings import grids_of, load_shot
+from roadcast.pipeline.request import Request
+from roadcast.progress import track
+from roadcast.render.photos.shot import Shot
+from roadcast.render.renderer import Renderer
+from roadcast.scene.classes import ROAD
+from roadcast.scene.scene import Scene
+
+_SAME_MOMENT = 0.06  # seconds within which a photo is the frame itself
+_KEY_DISTANCE, _KEY_TURN = 3.0, 0.25  # metres and radians between the photos that are reprojected
+_MOSTLY_INVENTED = 0.25
+_log = logging.getLogger(__name__)
+
+
+class _Stopwatch:
+    """Seconds for each stage. Time in an inner stage is not counted for the outer one."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    @contextlib.contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter() - sum(self.seconds.values())
+        yield
+        own = time.perf_counter() - sum(self.seconds.values()) - start
+        self.seconds[stage] += own
+
+
+def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
+    timed = _Stopwatch()
+    with staged_folder(out, overwrite, run.CONTENTS) as folder:
+        with timed("read"):
+            plan = make_plan(request, folder / "scene_files")
+            save_scene(plan.scene, folder / "scene.json")
+            renderer = Renderer(plan.scene, plan.cameras, _key_shots(plan.scene), grids_of(plan.scene), plan.times[-1])
+        with timed("load_model"):
+            finisher = Finisher(request.model, request.steps, request.device)
+        seen: list[float] = []
+        untracked: list[bool] = []
+        with timed("write"), RunWriter(folder, renderer, plan.fps, request.lossless, request.controls) as writer:
+
+            def drafts() -> Iterator[Drafted]:
+                for index, moment in enumerate(track(plan.times.tolist(), "Generating")):
+                    with timed("render"):
+                        drafted = _draft(plan, renderer, moment)
+                    views = drafted.frame.views
+                    shares = [
+                        view.seen.mean() if real is None else 1 for view, real in zip(views, drafted.given, strict=True)
+                    ]
+                    seen.append(float(np.mean(shares)))
+                    untracked.append(any(((view.semantics < ROAD) & (view.instances == 0)).any() for view in views))
+                    with timed("write"):
+                        writer.add_labels(index, drafted.frame)
+                    yield drafted
+
+            with timed("model"):
+                for index, pictures in enumerate(finisher.finish(drafts(), plan.cameras, plan.scene.seed)):
+                    with timed("write"):
+                        writer.add_pictures(index, pictures)
+        report = _report(request, plan, finisher, seen, any(untracked))
+        write_json(
+            folder / "report.json",
+            report | {"seconds": {name: round(value, 3) for name, value in timed.seconds.items()}},
+        )
+    for note in report["notes"]:
+        _log.warning(note)
+    return run.Run(out)
+
+
+def _key_shots(scene: Scene) -> list[Shot]:
+    """Each camera's photos, thinned to those from which the car has moved or turned since the last."""
+    ego, kept = scene.ego_trajectory(), []
+    last: dict[str, np.ndarray] = {}
+    for photo in sorted(scene.photos, key=lambda photo: photo.time):
+        here = ego.pose(photo.time)
+        step = pose.invert(last[photo.camera]) @ here if photo.camera in last else None
+        if step is None or np.linalg.norm(step[:3, 3]) > _KEY_DISTANCE or step[0, 0] < np.cos(_KEY_TURN):
+            last[photo.camera] = here
+            kept.append(load_shot(scene, photo))
+    return kept
+
+
+def _draft(plan: Plan, renderer: Renderer, moment: float) -> Drafted:
+    """A view that a photo shows at this moment is that photo, with labels from where it was really taken."""
+    names = {camera.name for camera in plan.cameras}
+    close = [
+        p for p in plan.scene.photos if p.camera in names and abs(p.time - moment) <= min(_SAME_MOMENT, 0.5 / plan.fps)
+    ]
+    nearest = {photo.camera: photo for photo in sorted(close, key=lambda photo: -abs(photo.time - moment))}
+    shots = {name: load_shot(plan.scene, photo) for name, photo in nearest.items()}
+    frame = renderer.render(moment, {name: shot.world_from_camera for name, shot in shots.items()})
+    return Drafted(
+        frame, [fit(shots[view.name].image, view.size) if view.name in shots else None for view in plan.cameras]
+    )
+
+
+def _report(request: Request, plan: Plan, finisher: Finisher, seen: list[float], untracked: bool) -> dict[str, Any]:
+    scene, notes = plan.scene, list(plan.notes)
+    labels = "partial" if untracked else "exact"
+    if scene.photos:
+        labels = "partial" if scene.agents or scene.occupancy or scene.map.drivable else "none"
+        if (invented := np.flatnonzero(np.less(seen, _MOSTLY_INVENTED))).size:
+            notes.append(
+                f"{invented.size} of {len(seen)} frames are mostly filled in: the photos show under a quarter."
+            )
+        if (scene.weather, scene.time_of_day) != ("clear", "day"):
+            notes.append("The photos decide the weather and the light; the scene's own settings do not change them.")
+    return {
+        "format": run.FORMAT,
+        "roadcast": importlib.metadata.version("roadcast"),
+        "settings": {
+            "cameras": [camera.name for camera in plan.cameras],
+            "size": plan.cameras[0].size,
+            "frames": len(plan.times),
+            "fps": plan.fps,
+            "start": request.start,
+            "trajectory": request.preset or ("given" if request.trajectory is not None else None),
+            "photos": len(scene.photos),
+        },
+        "seed": scene.seed,
+        "model": finisher.description,
+        "labels": labels,
+        "checks": {
+            "share_seen_in_photos": np.round(seen, 3).tolist(),
+            "things_without_tracks": untracked or bool(scene.photos),
+        },
+        "notes": notes,
+    }

@@ -1,0 +1,198 @@
+"""From a request to one scene that holds every input, with the cameras and times to render."""
+
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from roadcast.errors import InputError
+from roadcast.formats.clips import Clip, open_clip
+from roadcast.formats.images import MIN_SIDE, Picture, read_depth, read_image, write_png
+from roadcast.formats.scene_file import load_rig, load_scene
+from roadcast.formats.trajectory_csv import read_trajectory
+from roadcast.geometry import rig
+from roadcast.geometry.camera import Camera, size_with_area
+from roadcast.geometry.horizon import estimate_pitch
+from roadcast.geometry.trajectory import PRESETS, Trajectory
+from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
+from roadcast.pipeline.request import Request
+from roadcast.scene.scene import Photo, Scene
+from roadcast.scene.tracks import ego_track
+from roadcast.traffic.street import street_scene
+
+FRAMES, FPS, SPEED = 25, 10.0, 7.0
+BUILT_IN_SCENE = "street"
+MAX_STREET_SECONDS = 600
+_FRESH = 1.0  # seconds for which a photo may stand for the start
+
+
+@dataclass(frozen=True)
+class Plan:
+    scene: Scene
+    cameras: tuple[Camera, ...]
+    """In the strip's order, at the output's size."""
+    times: Float[np.ndarray, "frames"]
+    fps: float
+    notes: list[str]
+
+
+def make_plan(request: Request, files: Path) -> Plan:
+    """Pictures given with the request are stored in `files`, as pixels without their metadata."""
+    notes: list[str] = []
+    clip = open_clip(request.front_video, request.fps or FPS) if request.front_video else None
+    fps = request.fps or (_rate_of(clip) if clip else FPS)
+    times = np.arange(request.frames or FRAMES) / fps
+    scene = _load(request, times[-1], notes)
+    if (path := _path(request, times[-1])) is not None:
+        scene = scene.steered(path)
+    cameras = _rig(request) or scene.rig or rig.NUSCENES
+    if scene.photos and cameras != scene.rig:
+        raise InputError("the scene's photos belong to its own rig; with another rig, pass --photos none")
+    rig.select(cameras, request.cameras)
+    names, shape = request.cameras or [camera.name for camera in cameras], cameras[0].size
+
+    scene = scene.replace(rig=cameras)
+    limits = {}
+    if request.has_picture:
+        clip = clip or Clip(Path("the image"))
+        frames = pick_frames(clip, times) if request.front_video else _one_frame(request.image)
+        scene, front = _with_front_view(request, scene, clip, frames, files, notes)
+        shape = frames.size
+        if request.front_video:
+            limits["the video"] = frames.times[-1] + 0.49 / fps
+        elif request.scene is None and request.rig is None and not request.cameras:
+            scene, names = scene.replace(rig=(front,)), [front.name]
+    if len(scene.ego.states) > 1 and (request.scene is not None or path):
+        limits["the trajectory" if path else "the scene"] = scene.ego.states[-1][0]
+    for source, end in limits.items():
+        fitting = times[times <= end + 0.01]
+        if request.frames and len(fitting) < len(times):
+            raise InputError(f"{source} is too short for {len(times)} frames at {fps:g} fps; it allows {len(fitting)}")
+        times = fitting
+
+    size = request.size or size_with_area(shape)
+    chosen = rig.clockwise([camera.resized(size) for camera in rig.select(scene.rig or (), names)])
+    photos = [photo for photo in scene.photos if photo.time <= times[-1] + _FRESH]
+    return Plan(scene.replace(photos=photos), chosen, times, fps, notes)
+
+
+def _rate_of(clip: Clip) -> float:
+    """A slow clip keeps its own rate, so that each of its frames is a frame of the output."""
+    stamps = [time for time, _ in itertools.islice(clip.frames(), FRAMES)]
+    rate = (len(stamps) - 1) / stamps[-1] if stamps[-1] > 0 else FPS
+    return round(rate, 3) if 0.1 <= rate <= 12.5 else FPS
+
+
+def _load(request: Request, duration: float, notes: list[str]) -> Scene:
+    """The scene with its clock starting at the first frame, and only the photos that will be used."""
+    if request.scene is None:
+        return Scene(tracks=[ego_track([0], np.eye(4)[None])], seed=request.seed or 0)
+    if request.scene == BUILT_IN_SCENE:
+        duration = max(10, duration + (request.start or 0))
+        if duration > MAX_STREET_SECONDS:
+            raise InputError(f"the built-in street lasts at most {MAX_STREET_SECONDS} seconds")
+        scene = street_scene(request.seed or 0, duration)
+    else:
+        scene = request.scene if isinstance(request.scene, Scene) else load_scene(request.scene)
+    first, last = scene.ego.states[0][0], scene.ego.states[-1][0]
+    start = request.start if request.start is not None else 0 if first <= 0 <= last else first
+    if not first <= start <= last:
+        raise InputError(f"the start {start:g} s is outside the scene, which runs from {first:g} to {last:g} s")
+    scene = scene.starting_at(start) if start else scene
+    latest = max((photo.time for photo in scene.photos if -_FRESH <= photo.time <= 0.06), default=np.inf)
+    kept = {
+        "first": [photo for photo in scene.photos if abs(photo.time - latest) < 0.06],
+        "all": [photo for photo in scene.photos if photo.time >= -_FRESH],
+        "none": [],
+    }[request.photos]
+    if scene.photos and not kept and request.photos != "none":
+        notes.append("The scene has no photos at the start, so it is simulated.")
+    return scene.replace(photos=kept, seed=scene.seed if request.seed is None else request.seed)
+
+
+def _path(request: Request, duration: float) -> Trajectory | None:
+    given = request.trajectory
+    if request.preset:
+        return Trajectory.preset(request.preset, duration, SPEED if request.speed is None else request.speed)
+    if not isinstance(given, str | os.PathLike):
+        return None if given is None else Trajectory.from_path(given)
+    if not Path(given).exists():
+        raise InputError(f"unknown trajectory {str(given)!r}: give {', '.join(PRESETS)} or a CSV file that exists")
+    return read_trajectory(Path(given))
+
+
+def _rig(request: Request) -> tuple[Camera, ...]:
+    return load_rig(request.rig) if isinstance(request.rig, str | os.PathLike) else tuple(request.rig or ())
+
+
+def _one_frame(image: object) -> Frames:
+    if isinstance(image, str | os.PathLike):
+        pixels: Picture = read_image(Path(image))
+    else:
+        pixels = np.asarray(image.convert("RGB") if isinstance(image, Image.Image) else image)
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or min(pixels.shape[:2]) < MIN_SIDE:
+        raise InputError(
+            f"an image array must be uint8 RGB, at least {MIN_SIDE}x{MIN_SIDE}x3, not {pixels.dtype} {pixels.shape}"
+        )
+    return Frames([0], np.zeros(1), [np.ascontiguousarray(pixels)], pixels.shape[1::-1])
+
+
+def _with_front_view(
+    request: Request, scene: Scene, clip: Clip, frames: Frames, files: Path, notes: list[str]
+) -> tuple[Scene, Camera]:
+    """Make the image or video the photos of the rig's most forward camera."""
+    cameras = scene.rig or ()
+    old = front = min(cameras, key=lambda camera: abs(camera.yaw))
+    calibrated = (request.rig is not None or cameras != rig.NUSCENES) and not request.describes_camera
+    needs_odometry = request.front_video and request.scene is None and request.trajectory is None
+    if calibrated:
+        check_shape(clip.path, frames.size, front)
+    else:
+        front = _describe(request, clip, frames, notes, guess_pitch=not needs_odometry)
+    if needs_odometry:
+        footage = follow(clip, frames, front, mounted=calibrated or request.camera_pitch is not None)
+        front = front.model_copy(update={"rotation": footage.camera.rotation})
+        scene = scene.replace(tracks=footage.scene().tracks)
+        if clip.first_from_camera is None:
+            notes.append(
+                f"The car's motion was estimated from the video, for a camera {front.translation[2]:g} m high."
+            )
+    if not calibrated:
+        place = (*old.translation[:2], front.translation[2]) if request.scene is not None else front.translation
+        front = front.model_copy(update={"name": old.name, "translation": place})
+        offset = np.subtract(place, old.translation) * (request.scene is None)
+        moved = (
+            camera.model_copy(update={"translation": tuple((offset + camera.translation).tolist())})
+            for camera in cameras
+        )
+        cameras = tuple(front if camera.name == old.name else camera for camera in moved)
+
+    photos = [photo for photo in scene.photos if photo.camera != front.name]
+    for index, (time, image) in enumerate(zip(frames.times, frames.images, strict=True)):
+        file = files / f"{front.name}_{index:06d}.png"
+        write_png(file, image)
+        photos.append(Photo(camera=front.name, time=time, file=file, depth=_store_depth(request.depth, front, files)))
+    return scene.replace(rig=cameras, photos=photos), front
+
+
+def _describe(request: Request, clip: Clip, frames: Frames, notes: list[str], guess_pitch: bool) -> Camera:
+    camera = clip_camera(clip, frames, request.intrinsics, request.camera_height, request.camera_pitch or 0)
+    if not (request.intrinsics or clip.intrinsics):
+        notes.append("No intrinsics were given, so the camera is taken to see 65 degrees.")
+    if guess_pitch and request.camera_pitch is None and (pitch := estimate_pitch(frames.images[0], camera)):
+        notes.append(f"The street's lines put the camera's pitch at {pitch:.3f} radians (down is positive).")
+        return clip_camera(clip, frames, request.intrinsics, request.camera_height, pitch)
+    return camera
+
+
+def _store_depth(source: Path | None, camera: Camera, files: Path) -> Path | None:
+    if source is None:
+        return None
+    depth = read_depth(source)
+    check_shape(source, depth.shape[1::-1], camera)
+    np.save(files / "depth.npy", depth)
+    return files / "depth.npy"

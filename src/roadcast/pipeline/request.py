@@ -1,0 +1,96 @@
+"""What `generate` was asked for, checked before any work starts."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from roadcast.geometry.camera import Intrinsics, Record
+from roadcast.geometry.trajectory import PRESETS
+
+MAX_FRAMES = 100_000
+Side = Annotated[int, Field(ge=32, le=4096)]
+
+
+class Request(Record):
+    """`roadcast.generate` describes the fields."""
+
+    scene: Any
+    image: Any
+    front_video: Path | None
+    trajectory: Any
+    speed: Annotated[float, Field(ge=0, le=60)] | None
+    model: str | Path
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None
+    rig: Any
+    cameras: tuple[str, ...]
+    size: tuple[Side, Side] | None
+    frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] | None
+    fps: Annotated[float, Field(ge=0.1, le=240)] | None
+    start: float | None
+    photos: Literal["first", "all", "none"]
+    intrinsics: Intrinsics | None
+    camera_height: float | None
+    camera_pitch: float | None
+    depth: Path | None
+    steps: Annotated[int, Field(ge=1, le=4)]
+    device: str
+    lossless: bool
+    controls: bool
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _split_size(cls, size: object) -> object:
+        if not isinstance(size, str):
+            return size
+        if not (match := re.fullmatch(r"\s*(\d+)\s*[xX]\s*(\d+)\s*", size)):
+            raise ValueError(f"{size!r} is not WIDTHxHEIGHT, such as 448x256")
+        return match.groups()
+
+    @field_validator("cameras", mode="before")
+    @classmethod
+    def _split_cameras(cls, names: Any) -> object:
+        listed = [names] if isinstance(names, str) else names
+        return [part for name in listed for part in str(name).replace(",", " ").split()]
+
+    @property
+    def preset(self) -> str | None:
+        """The named manoeuvre that the ego drives, if any."""
+        if self.trajectory is None:
+            return "straight" if self.scene is None and self.front_video is None else None
+        return (
+            self.trajectory.lower() if isinstance(self.trajectory, str) and self.trajectory.lower() in PRESETS else None
+        )
+
+    @property
+    def has_picture(self) -> bool:
+        return self.image is not None or self.front_video is not None
+
+    @property
+    def describes_camera(self) -> bool:
+        return any(value is not None for value in (self.intrinsics, self.camera_height, self.camera_pitch))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        mistakes = {
+            "give a scene (try --scene street), an --image or a --front-video": self.scene is None
+            and not self.has_picture,
+            "give either an image or a front video, not both": self.image is not None and self.front_video is not None,
+            "a depth map needs the image that it belongs to": self.depth and self.image is None,
+            "intrinsics, camera height and pitch describe an image or a front video; for a scene, give a rig": (
+                self.describes_camera and not self.has_picture
+            ),
+            "a rig already has its intrinsics, heights and pitches; give one or the other": (
+                self.describes_camera and self.rig is not None
+            ),
+            f"a speed applies only to the trajectories {', '.join(PRESETS)}": self.speed is not None
+            and not self.preset,
+            "a start time applies only to a scene": self.start is not None and self.scene is None,
+            "a scene's later photos cannot be kept on another trajectory": self.photos == "all"
+            and self.trajectory is not None,
+        }
+        for message, made in mistakes.items():
+            if made:
+                raise ValueError(message)
+        return self

@@ -1,0 +1,53 @@
+"""A moment of a scene as an Occ3D grid. Like grids made from lidar, it holds surfaces, not interiors."""
+
+import numpy as np
+
+from roadcast.geometry import grid, pose
+from roadcast.render.bodies import first_hit
+from roadcast.render.jit import kernel
+from roadcast.render.tracer import Stage, ground_label
+from roadcast.render.vectors import along, rotate, transform
+from roadcast.render.voxels import Labels
+from roadcast.render.world import Moment
+from roadcast.scene.classes import FREE
+
+
+def voxelise(moment: Moment) -> Labels:
+    """The map, the scenery and the agents around the ego."""
+    labels = np.full(grid.SHAPE, FREE, np.uint8)
+    _scan(moment.stage, pose.invert(moment.stage.ego_from_world) @ np.linalg.inv(grid.INDEX_FROM_EGO), labels)
+    return labels
+
+
+@kernel
+def _scan(stage: Stage, world_from_index: pose.Pose, labels: Labels) -> None:
+    """Send a ray each way along every row of voxels, and mark each voxel in which it enters something."""
+    for axis in range(3):
+        ahead = (1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2))
+        across, over, length = (axis + 1) % 3, (axis + 2) % 3, labels.shape[axis]
+        for a, b in np.ndindex(labels.shape[across], labels.shape[over]):
+            centre = np.zeros(3)
+            centre[across], centre[over] = a + 0.5, b + 0.5
+            for sign in (1.0, -1.0):
+                start = along((centre[0], centre[1], centre[2]), ahead, 0.0 if sign > 0 else length)
+                origin, direction = (
+                    transform(world_from_index, start),
+                    rotate(world_from_index, along((0.0, 0.0, 0.0), ahead, sign)),
+                )
+                travelled = 0.0
+                while True:
+                    distance, body, _, _ = first_hit(
+                        stage.tree, along(origin, direction, travelled), direction, length - travelled, False
+                    )
+                    if body < 0:
+                        break
+                    travelled += distance + 1e-3
+                    x, y, z = along(start, ahead, sign * min(travelled, length - 1e-3))
+                    labels[int(x), int(y), int(z)] = stage.tree.bodies[body]["label"]
+    up = rotate(world_from_index, (0.0, 0.0, 1.0))
+    for x, y in np.ndindex(labels.shape[:2]):
+        foot = transform(world_from_index, (x + 0.5, y + 0.5, 0.0))
+        height = -foot[2] / up[2]
+        if 0 <= height < labels.shape[2]:
+            labels[x, y, : int(height)] = FREE
+            labels[x, y, int(height)] = ground_label(stage.ground, along(foot, up, height))

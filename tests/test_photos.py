@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from roadcast import Camera, Renderer
+from roadcast.evaluation.pixels import psnr
+from roadcast.geometry import rig
+from roadcast.geometry.camera import fit
+from roadcast.geometry.trajectory import Trajectory
+from roadcast.render.photos.exposure import exposures
+from roadcast.render.photos.shot import Shot
+from roadcast.render.voxelise import voxelise
+from roadcast.render.world import Grid
+from roadcast.scene.classes import FREE, ROAD
+from roadcast.scene.roadmap import RoadMap
+
+
+def photograph(scene, cameras, with_depth=False):
+    views = Renderer(scene, [camera.scaled((896, 512)) for camera in cameras]).render(0).views
+    return [
+        Shot(view.draft, view.camera, 0, view.world_from_camera, view.depth if with_depth else None) for view in views
+    ]
+
+
+def unknown(scene):
+    return scene.replace(tracks=[scene.ego], map=RoadMap())
+
+
+@pytest.mark.parametrize("lens", [(0, 0, 0, 0, 0), (-0.25, 0.06, 0, 0, 0)])
+def test_the_first_draft_is_the_photo(street, front, lens):
+    camera = Camera(**{**dict(front), "distortion": lens})
+    shots = photograph(street, [camera])
+    view = Renderer(unknown(street), [camera], shots).render(0).views[0]
+    assert psnr(view.draft, fit(shots[0].image, camera.size)) > 32
+    assert view.seen.mean() > 0.95
+
+
+def test_better_geometry_gives_a_better_draft(street, front):
+    empty = street.replace(tracks=[street.ego])
+    truth = Renderer(empty, [front]).render(0.6).views[0]
+    shots, bare = photograph(empty, [front]), unknown(empty)
+    labels = voxelise(Renderer(empty, []).world.at(0))
+    renderers = {
+        "estimate": Renderer(bare, [front], shots),
+        "depth": Renderer(bare, [front], photograph(empty, [front], with_depth=True)),
+        "grid": Renderer(bare, [front], shots, [Grid(0, bare.ego_trajectory().pose(0), lambda: labels)]),
+    }
+    views = {name: renderer.render(0.6).views[0] for name, renderer in renderers.items()}
+    scores = {name: psnr(view.draft, truth.draft) for name, view in views.items()}
+    assert scores["depth"] > scores["estimate"] + 2
+    assert scores["estimate"] > psnr(fit(shots[0].image, front.size), truth.draft) + 1
+    upright = (truth.semantics > ROAD + 3) & (truth.semantics != FREE) & (views["grid"].semantics == truth.semantics)
+    errors = {name: np.median(np.abs(view.depth - truth.depth)[upright]) for name, view in views.items()}
+    assert errors["depth"] < errors["grid"] < errors["estimate"] / 2
+
+
+def test_a_photographed_car_moves_with_its_track_and_leaves_no_ghost(scene_of, front):
+    scene = scene_of((12, 2.5, 8.0))
+    (shot,) = photograph(scene, [front])
+    before, after = (Renderer(scene, [front]).render(time).views[0].instances == 1 for time in (0, 1.5))
+    shot.image[(before.repeat(2, axis=0).repeat(2, axis=1))] = (255, 0, 255)
+    draft = Renderer(scene, [front], [shot]).render(1.5).views[0].draft.astype(int)
+    magenta = (draft[..., 0] - draft[..., 1] > 150) & (draft[..., 2] - draft[..., 1] > 150)
+    assert magenta[after].mean() > 0.8
+    assert magenta[before & ~after].mean() < 0.05
+
+
+def test_what_leaves_the_photo_is_filled_and_marked(street, front):
+    scene = unknown(street).steered(Trajectory.preset("left", 6, 8))
+    cameras = [camera.resized((224, 128)) for camera in rig.NUSCENES]
+    for renderer in (Renderer(scene, chosen, photograph(street, [front])) for chosen in (cameras, cameras[1:2])):
+        views = renderer.render(6).views
+        assert all((view.draft.max(axis=-1) < 8).mean() < 0.001 and view.draft.std() > 10 for view in views)
+        assert views[0].seen.mean() < 0.3
+
+
+def test_exposure_is_read_from_the_overlaps(street):
+    shots = photograph(street, rig.NUSCENES)
+    shots[1].image[:] = shots[1].image * 0.7
+    found = exposures(shots)
+    assert found["CAM_FRONT"] / found["CAM_FRONT_LEFT"] == pytest.approx(0.7, abs=0.08)
+
+
+def test_sky_is_found(street, front):
+    (shot,) = photograph(street, [front])
+    sky = Renderer(street, [shot.small_camera]).render(0).views[0].semantics == FREE
+    assert (shot.sky & sky).sum() / (shot.sky | sky).sum() > 0.6

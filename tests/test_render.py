@@ -1,0 +1,122 @@
+import json
+
+import numpy as np
+import pytest
+import shapely
+
+from roadcast import Camera, Renderer, Scene, street_scene
+from roadcast.geometry import boxes, pose, rig
+from roadcast.scene import classes
+from roadcast.scene.roadmap import union
+
+
+def world_points(view):
+    rays = np.pad(view.camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    return pose.apply(view.world_from_camera, (rays * view.depth[..., None]).reshape(-1, 3)).reshape(rays.shape)
+
+
+def test_a_street_has_everything_a_street_has(street):
+    views = Renderer(street, [camera.resized((224, 128)) for camera in rig.NUSCENES]).render(1).views
+    shown = {classes.CLASSES[label] for view in views for label in np.unique(view.semantics)}
+    assert shown >= {"car", "pedestrian", "driveable_surface", "sidewalk", "terrain", "manmade", "vegetation", "free"}
+    assert all(view.draft.std() > 25 for view in views)
+
+
+@pytest.mark.parametrize("lens", [(0, 0, 0, 0, 0), (-0.25, 0.06, 0.002, 0, 0)])
+def test_pixels_lie_on_the_map_and_in_their_boxes(street, front, lens):
+    view = Renderer(street, [Camera(**{**dict(front), "distortion": lens})]).render(2.03).views[0]
+    points, ground = world_points(view), np.isin(view.semantics, [classes.ROAD, classes.SIDEWALK, classes.TERRAIN])
+    assert np.abs(points[ground & (view.depth < 100), 2]).max() < 1e-3
+    on_road = shapely.contains_xy(union(street.map.drivable), *points[ground, :2].T)
+    assert (on_road == (view.semantics[ground] == classes.ROAD)).mean() > 0.999
+    assert len(view.boxes) > 5
+    for agent, (left, top, right, bottom), _ in view.boxes:
+        track, own = street.agents[agent], view.instances == agent + 1
+        assert boxes.contains(track.trajectory().pose(2.03), np.add(track.size, 0.05), points[own]).all()
+        assert own[top:bottom, left:right].sum() == own.sum()
+        assert (view.semantics[own] == classes.CLASSES.index(track.category)).all()
+
+
+@pytest.mark.parametrize("category", classes.CLASSES[: classes.ROAD])
+def test_every_category_is_drawn_and_nearly_fills_its_box(scene_of, front, category):
+    view = Renderer(scene_of((12, 0), category=category, size=(2, 1.5, 2)), [front]).render(0).views[0]
+    heights = world_points(view)[view.instances == 1, 2]
+    assert heights.max() == pytest.approx(2, abs=0.15)
+    assert heights.min() < 0.15
+
+
+def test_visibility_follows_occlusion(scene_of, front):
+    near, half_hidden = Renderer(scene_of((10, 0), (20, 2.2)), [front]).render(0).views[0].boxes
+    assert near.visible == 1
+    assert 0.1 < half_hidden.visible < 0.9
+
+
+def test_a_truck_passing_alongside_is_clipped_correctly(scene_of, front):
+    renderer = Renderer(scene_of((3, -3), category="truck", size=(14, 2.5, 3.5)), [front])
+    frame = renderer.render(0)
+    (box,) = frame.views[0].boxes
+    assert box.box[0] > 224
+    assert box.box[2] == 448
+    edges = renderer.boxes(frame, frame.views[0])
+    assert edges[:, 224:].any()
+    assert not edges[:, :224].any()
+
+
+def test_map_lines_lie_on_the_edge_of_the_road(street, front):
+    renderer = Renderer(street.replace(tracks=[street.ego]), [front])
+    frame = renderer.render(0)
+    lines, view = renderer.hdmap(frame, frame.views[0]), frame.views[0]
+    assert (lines.max(axis=(0, 1)) > 200).all()
+    red = (lines[..., 0] > 200) & (view.depth > 0) & (view.depth < 25) & (view.semantics < classes.MANMADE)
+    assert (
+        np.median(shapely.distance(union(street.map.drivable).boundary, shapely.points(world_points(view)[red]))) < 0.3
+    )
+
+
+def test_a_large_offset_changes_nothing(street, front):
+    def moved(points):
+        return (np.array(points) + np.array([12_000, -4_000_000])).tolist()
+
+    far = json.loads(street.model_dump_json())
+    for track in far["tracks"]:
+        track["states"] = [[t, *moved([x, y]), heading] for t, x, y, heading in track["states"]]
+    for area in (*far["map"]["drivable"], *far["map"]["walkways"], *far["map"]["crossings"]):
+        area.update(outline=moved(area["outline"]), holes=[moved(hole) for hole in area["holes"]])
+    for line in far["map"]["lines"]:
+        line["points"] = moved(line["points"])
+    here, there = (Renderer(scene, [front]).render(1).views[0] for scene in (street, Scene.model_validate(far)))
+    assert (here.semantics == there.semantics).mean() > 0.999
+    assert np.abs(here.draft.astype(int) - there.draft).mean() < 0.1
+
+
+def test_the_road_is_there_after_kilometres(front):
+    view = Renderer(street_scene(1, duration=200), [front]).render(199).views[0]
+    assert view.semantics[-1, 224] == classes.ROAD
+    assert (view.semantics == classes.MANMADE).any()
+
+
+@pytest.mark.parametrize(
+    "change", [{"weather": w} for w in ("rain", "fog", "snow")] + [{"time_of_day": t} for t in ("dusk", "night")]
+)
+def test_the_look_changes_and_the_labels_do_not(street, front, change):
+    plain, changed = (Renderer(scene, [front]).render(0).views[0] for scene in (street, street.replace(**change)))
+    assert np.abs(plain.draft.astype(int) - changed.draft).mean() > 15
+    assert (plain.semantics == changed.semantics).all()
+    assert plain.boxes == changed.boxes
+
+
+def test_the_seed_furnishes_the_roadside(street, front):
+    first, again, other = (Renderer(street.replace(seed=seed), [front]).render(0).views[0] for seed in (1, 1, 2))
+    assert (first.draft == again.draft).all()
+    assert (first.semantics != other.semantics).mean() > 0.05
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nothing_collides_in_the_built_in_street(seed):
+    tracks = street_scene(seed).tracks
+    for time in (0, 5, 10):
+        corners = [
+            boxes.corners(track.trajectory().pose(time), np.array(track.size))[[0, 2, 6, 4], :2] for track in tracks
+        ]
+        outlines = shapely.polygons(corners)
+        assert len(shapely.STRtree(outlines).query(outlines, "intersects")[0]) == len(tracks)

@@ -1,0 +1,31 @@
+import cv2
+import numpy as np
+import pytest
+
+import roadcast
+from roadcast.cli import main
+from roadcast.evaluation.pixels import laplacian_variance, psnr, sharpness
+
+
+def test_the_measures():
+    image = np.random.default_rng(0).integers(0, 200, (32, 32, 3), dtype=np.uint8)
+    assert psnr(image + 10, image) == pytest.approx(20 * np.log10(25.5))
+    assert all(measure(cv2.blur(image, (3, 3))) < measure(image) / 2 for measure in (sharpness, laplacian_variance))
+
+
+@pytest.mark.parametrize("name", ["kitti-turn", "scene-0103"])
+def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, name):
+    recording = data / "clips" / name
+    if name == "scene-0103":
+        recording = roadcast.import_nuscenes(data / "nuscenes", name, tmp_path / name)
+    model, draft, hold = map(roadcast.evaluate_prediction(recording)["scores"].get, ("model", "draft", "hold"))
+    assert model["psnr"] >= draft["psnr"] + 0.5
+    assert model["psnr"] >= hold["psnr"] + 3
+    assert model["sharpness"] >= draft["sharpness"]
+
+
+def test_bench_prints_its_ratios(capsys):
+    main(["bench", "--rounds", "1"])
+    casting, forward, backward = capsys.readouterr().out.splitlines()
+    assert "Embree" in casting
+    assert all("plain self-attention" in line for line in (forward, backward))

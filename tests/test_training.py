@@ -1,0 +1,87 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import roadcast
+from roadcast.evaluation.pixels import psnr, sharpness
+from roadcast.formats.images import read_image
+from roadcast.training.examples import from_still
+from roadcast.training.video import VideoRecipe
+
+
+@pytest.fixture(scope="module")
+def options(drive, photo):
+    return {
+        "clips": [drive.folder / "video.mp4"],
+        "stills": [photo],
+        "examples": 6,
+        "steps": 4,
+        "batch": 1,
+        "validate_every": 2,
+        "device": "cpu",
+    }
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, options):
+    return roadcast.train_video(tmp_path_factory.mktemp("training") / "run", **options)
+
+
+def test_a_model_trained_on_ones_own_footage_generates(trained, tmp_path):
+    run = roadcast.generate(scene="street", model=trained, frames=2, size=(64, 32), out=tmp_path / "run")
+    assert run.report["model"]["licence"] is None
+    assert load_file(trained / "weights.safetensors")["detail_out.weight"].any()
+    board = EventAccumulator(str(trained.parent / "tensorboard")).Reload()
+    assert len(board.Scalars("loss/pixels")) == 4
+    assert board.Images("samples")
+
+
+def test_resuming_is_exact(trained, options, tmp_path, monkeypatch):
+    losses, calls = VideoRecipe.losses, []
+
+    def killed_at_step_four(*arguments):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return losses(*arguments)
+
+    monkeypatch.setattr(VideoRecipe, "losses", killed_at_step_four)
+    with pytest.raises(KeyboardInterrupt):
+        roadcast.train_video(tmp_path / "run", **options)
+    roadcast.train_video(tmp_path / "run", **options, resume=True)
+    assert len(calls) == 6
+    resumed, unbroken = (load_file(folder / "checkpoint.safetensors") for folder in (tmp_path / "run", trained.parent))
+    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
+
+
+def test_a_run_is_never_overwritten_or_resumed_differently(trained, options):
+    with pytest.raises(roadcast.InputError, match="--resume"):
+        roadcast.train_video(trained.parent, **options)
+    with pytest.raises(roadcast.InputError, match="other settings"):
+        roadcast.train_video(trained.parent, **{**options, "steps": 9}, resume=True)
+
+
+def test_fine_tuning_the_shipped_model_inherits_its_licence(trained, options, tmp_path):
+    model = roadcast.train_video(tmp_path / "run", examples=1, steps=1, batch=1, start_from="small", device="cpu")
+    assert "CC-BY-NC-SA-4.0" in (model / "config.json").read_text()
+
+
+def test_bad_sources_are_refused_before_anything_is_written(tmp_path, refused, photo):
+    shutil.copy(photo, tmp_path / "good.png")
+    (tmp_path / "bad.png").write_text("no")
+    assert "bad.png" in refused("train", "video", "--stills", tmp_path, "--out", tmp_path / "run", "--device", "cpu")
+    assert "no such file" in refused(
+        "train", "video", "--clips", tmp_path / "a.mp4", "--out", tmp_path / "run", "--device", "cpu"
+    )
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_still_is_degraded_as_reprojection_does(photo):
+    example = from_still(read_image(photo), np.random.default_rng(0))
+    draft, target = example["draft"][-1, 0], example["target"][-1, 0]
+    assert sharpness(draft) < sharpness(target)
+    assert psnr(draft, target) > psnr(example["draft"][0, 0], target)
