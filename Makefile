@@ -19,10 +19,10 @@ lint: .venv/.developing
 	$(BIN)/lint-imports
 
 bench: .venv/.developing
-	$(BIN)/roadcast bench
+	$(BIN)/roadcast bench $(addprefix --occupancy ,$(firstword $(wildcard $(DATA)/nuscenes/gts/*/*/labels.npz)))
 
 train: .venv/.developing
-	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/small --examples 2600 --steps 9000 --resume
+	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/small --examples 2600 --steps 650 --resume
 
 pack: .venv/.installed
 	$(BIN)/python recipes/pack.py recipes/small.json "$(DATA)" pack

@@ -180,3 +180,10 @@ def test_a_bad_scene_names_its_cause(tmp_path, content, cause):
 
 def test_a_runs_calibration_is_a_rig_file(drive):
     assert load_rig(drive.folder / "labels/calibration.json") == (rig.NUSCENES[1].resized((640, 360)),)
+
+
+def test_a_scene_cannot_copy_files_that_are_not_pictures(tmp_path, street):
+    (tmp_path / "id_rsa").write_text("secret")
+    scene = street.replace(rig=rig.NUSCENES, photos=[Photo(camera="CAM_FRONT", time=0, file=tmp_path / "id_rsa")])
+    with pytest.raises(InputError, match="only name pictures"):
+        save_scene(scene, tmp_path / "out/scene.json")

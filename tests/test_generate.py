@@ -188,12 +188,13 @@ def test_an_earlier_run_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_
     assert "my notes.txt" in refused("generate", "--scene", "street", "--out", out, "--overwrite")
 
 
-def test_commands_that_run_no_model_do_not_import_torch(tmp_path):
+def test_commands_that_run_no_model_do_not_import_torch(tmp_path, monkeypatch):
+    monkeypatch.delenv("XDG_CACHE_HOME")  # reuses the compiled kernels
     program = (
         "import sys, roadcast.cli\n"
         "assert 'numpy' not in sys.modules\n"
-        "roadcast.cli.main(['generate', '--scene', 'street', '--model', 'draft', '--out', sys.argv[1]])\n"
+        "roadcast.cli.main(['generate', '--scene', 'street', '--model', 'draft', *sys.argv[1:]])\n"
         "assert 'torch' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", program, tmp_path / "run"], check=True)
+    subprocess.run([sys.executable, "-c", program, "--frames", "1", "--out", tmp_path / "run"], check=True)
     assert (tmp_path / "run/video.mp4").exists()

@@ -9,7 +9,7 @@ import torch
 from roadcast import InputError, Renderer
 from roadcast.checkpoints.folder import SHIPPED, load_model
 from roadcast.geometry.camera import fit
-from roadcast.models.conditions import conditions_of, make_strip
+from roadcast.models.conditions import GUESSED, conditions_of, make_strip
 from roadcast.models.corrector import SIGMA_MAX, CorrectorConfig, DraftCorrector
 from roadcast.models.genscene import GenScene, GenSceneConfig
 from roadcast.models.trajectory_encoding import encode_trajectory
@@ -123,19 +123,30 @@ def test_the_trajectory_token_alone_changes_the_shipped_models_output(shipped, s
     turned = conditions._replace(path=conditions.path.flip(-1))
     same, again, other = (shipped(noise, sigma, c).difference for c in (conditions, conditions, turned))
     assert (same == again).all()
-    assert (same - other).abs().max() * 127.5 > 1
+    assert (same - other).abs().max() * 127.5 > 0.05  # grey levels: small, since the draft carries the motion
 
 
 def test_no_trainable_weight_of_the_shipped_model_is_dead(shipped, strips):
     model, conditions = copy.deepcopy(shipped), conditions_of(strips[:4], False)
     torch.manual_seed(0)
-    model(torch.randn(conditions.draft.shape), torch.ones(1), conditions).difference.square().sum().backward()
+    estimate = model(torch.randn(conditions.draft.shape), torch.ones(1), conditions)
+    (estimate.difference.square().sum() + estimate.flow.square().sum()).backward()
     dead = [
         name
         for name, weight in model.named_parameters()
         if weight.requires_grad and weight.ndim > 1 and not weight.grad.any()
     ]
     assert not dead
+
+
+@torch.no_grad()
+def test_pixels_move_only_where_geometry_is_guessed(shipped, strips):
+    conditions = conditions_of([strips[0], *strips[-3:]], False)
+    noise, sigma = torch.zeros(conditions.draft.shape), torch.tensor([SIGMA_MAX])
+    moved = shipped(noise, sigma, conditions).flow.abs().sum(dim=1) > 0
+    assert moved.any()
+    assert not moved[conditions.cues[0, :, 0, ..., GUESSED] == 0].any()
+    assert not shipped(noise, sigma, conditions._replace(mapped=True)).flow.any()
 
 
 @pytest.mark.parametrize("count", [1, 2, 4, 5, 9])

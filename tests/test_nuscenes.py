@@ -85,14 +85,13 @@ def test_tables_alone_are_enough_and_are_read_once(tables_only, monkeypatch, cap
     with monkeypatch.context() as patch:
         patch.delattr(ijson, "items")
         assert roadcast.read_nuscenes(tables_only, "scene-0061") == scene
-    table = tables_only / "v1.0-mini/scene.json"
-    table.write_text(table.read_text().replace("scene-0061", "scene-renamed"))
-    assert roadcast.read_nuscenes(tables_only, "scene-renamed").tracks == scene.tracks
+    (tables_only / "v1.0-mini/sample_annotation.json").write_text("[]")
+    assert not roadcast.read_nuscenes(tables_only, "scene-0061").agents
 
 
 def test_mistakes_name_their_cause(tables_only, tmp_path, refused):
-    command = ("import", "nuscenes", tables_only, "--name", "scene-9999", "--out", tmp_path / "out")
-    assert "scene-0061" in refused(*command)
+    command = ("import", "nuscenes", tables_only, "--name", "scene-0061", "--out", tmp_path / "out")
+    assert "it has scene-0061" in refused(*command[:4], "scene-9999", *command[5:])
     assert "not ours to replace" in refused(*command[:-1], tables_only / "v1.0-mini", "--overwrite")
     (tables_only / "v1.0-mini/sample.json").write_text('[{"token": "cut sho')
     assert "sample.json: not a whole" in refused(*command)

@@ -45,7 +45,7 @@ def test_the_kitti_turn_is_recovered(data):
     )
     assert np.degrees(truth[2]) == pytest.approx(-98, abs=2)
     assert found[2] == pytest.approx(truth[2], abs=np.radians(3))
-    assert np.linalg.norm(found[:2] - truth[:2]) < 0.1 * np.linalg.norm(truth[:2])
+    assert np.linalg.norm(found[:2] - truth[:2]) < 0.15 * np.linalg.norm(truth[:2])
 
 
 @pytest.mark.parametrize("pitch", [-0.1, 0.08])

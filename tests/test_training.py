@@ -20,6 +20,7 @@ def options(drive, photo):
         "stills": [photo],
         "examples": 6,
         "steps": 4,
+        "encoder_steps": 2,
         "batch": 1,
         "validate_every": 2,
         "device": "cpu",

@@ -46,7 +46,7 @@ def _dispatch(arguments: list[str]) -> str:
     for name, (call, describe) in COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
-            markers = (tyro.conf.FlagCreatePairsOff,)
+            markers = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
             return describe(tyro.cli(call, prog=f"roadcast {name}", args=arguments[len(words) :], config=markers))
     if arguments == ["--version"]:
         from importlib.metadata import version

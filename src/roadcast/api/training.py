@@ -18,10 +18,13 @@ def train_video(
     root: File | None = None,
     start_from: File | None = None,
     examples: int = 1000,
-    steps: int = 4000,
+    steps: int = 2000,
+    encoder_steps: int = 5000,
     batch: int = 3,
     learning_rate: float = 1e-3,
     validate_every: int = 500,
+    restraint: float = 0.3,
+    crispness: float = 1.0,
     gam: bool = True,
     wem_window: int = 5,
     seed: int = 0,
@@ -40,10 +43,13 @@ def train_video(
         root: The folder that the paths in `data` start from; by default the file's own.
         start_from: A model to fine-tune, such as "small".
         examples: How many training pairs to make. Each takes about 5 MB of disk.
-        steps: Optimiser steps.
+        steps: Optimiser steps for the whole network.
+        encoder_steps: The much quicker steps before those, for the patch encoder alone.
         batch: Clips in a step, for each process.
         learning_rate: At its peak.
         validate_every: Steps between validations and checkpoints.
+        restraint: The charge on changing the draft's look. Less gives a higher PSNR and a hazier picture.
+        crispness: The weight of matching the real picture's finest contrast.
         gam: Use the Global Attention Module in place of temporal attention.
         wem_window: The window of the Window-enhanced Module; 0 keeps plain self-attention.
         seed: Decides the examples, the first weights and the batches.
@@ -71,9 +77,11 @@ def train_video(
                     "stills": [*listed.stills, *({"path": str(Path(path).absolute())} for path in stills)],
                 },
                 "examples": examples,
+                "encoder_steps": encoder_steps,
                 "batch": batch,
                 "start_from": str(start_from) if start_from else None,
                 "network": {"genscene": {**dict(SMALL), "gam": gam, "wem_window": wem_window or None}},
+                "losses": {"restraint": restraint, "crispness": crispness},
                 "schedule": {
                     "steps": steps,
                     "learning_rate": learning_rate,

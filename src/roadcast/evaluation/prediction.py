@@ -62,7 +62,7 @@ def score_prediction(recording: Recording, finisher: Finisher, horizon: float, e
         frames = [renderer.render(shot.time + shot.delay, {camera.name: shot.world_from_camera}) for shot in shots]
         real = [fit(shot.image, camera.size) for shot in shots]
         drafts = [Drafted(frame, [None if index else real[0]]) for index, frame in enumerate(frames)]
-        finished = list(finisher.finish(drafts, [camera], seed=0))
+        finished = list(finisher.finish(drafts, [camera], recording.scene))
         for index, truth in list(enumerate(real))[1:]:
             rivals = {
                 "model": finished[index][0],

@@ -68,8 +68,8 @@ def check_output_folder(path: Path, overwrite: bool, names: Collection[str]) -> 
     """A folder is only ever replaced if it holds nothing but the `names` that such an output has."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path}: exists and is not a folder")
-    if Path.cwd().is_relative_to(path.resolve()):
-        raise InputError(f"{path}: is or holds the current folder; name a new folder for the output")
+    if Path.cwd().is_relative_to(path.resolve()) or os.path.ismount(path):
+        raise InputError(f"{path}: is a mount point or holds the current folder; name a new folder inside it")
     if path.exists() and any(path.iterdir()):
         if others := sorted({entry.name for entry in path.iterdir()} - {*names, ".DS_Store"}):
             raise InputError(

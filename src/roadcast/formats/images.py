@@ -16,7 +16,7 @@ from roadcast.errors import InputError
 from roadcast.formats.files import require_file
 from roadcast.geometry.camera import MAX_SIDE
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif"}
+SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".ppm", ".pgm"}
 MAX_PIXELS = 80_000_000
 MIN_SIDE = 32
 DEPTH_STEPS = 256

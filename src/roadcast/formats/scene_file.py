@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
+from roadcast.formats.images import SUFFIXES
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera, Record
 from roadcast.scene.scene import Scene
@@ -46,6 +47,8 @@ def save_scene(scene: Scene, path: PathLike, overwrite: bool = False) -> None:
 
     def bring(source: Path) -> Path:
         require_file(source)
+        if source.suffix.lower() not in {*SUFFIXES, ".npy", ".npz"}:  # a stranger's scene must not copy other files
+            raise InputError(f"{source}: a scene can only name pictures and arrays")
         if source.resolve().is_relative_to(file.parent.resolve()):
             return source.resolve().relative_to(file.parent.resolve())
         if source not in copies:

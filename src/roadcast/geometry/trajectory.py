@@ -12,7 +12,6 @@ from roadcast.geometry import pose
 
 PRESETS = ("left", "right", "straight", "stop")
 MAX_SPEED = 150.0
-_TOLERANCE = 1e-3  # seconds
 _TURN_RADIUS = 18.0
 _STRIDE = 0.1  # metres that must be covered before a direction of travel means anything
 
@@ -25,8 +24,7 @@ class Trajectory:
         self.times = given[:, 0]
         self.states = np.pad(given[:, 1:], ((0, 0), (0, 7 - given.shape[1])))
         self.states[:, [2, 4, 5]] = np.unwrap(self.states[:, [2, 4, 5]], axis=0)
-        travelled = np.r_[0, np.linalg.norm(np.diff(self.states[:, :2], axis=0), axis=1).cumsum()]
-        self._travelled = travelled
+        self._travelled = distances_along(self.states[:, :2])
         self._curve = PchipInterpolator(self.times, self.states) if len(given) > 1 else None
 
     @classmethod
@@ -80,9 +78,6 @@ class Trajectory:
     def end(self) -> float:
         return float(self.times[-1])
 
-    def covers(self, time: float) -> bool:
-        return bool(self.times[0] - _TOLERANCE <= time <= self.end + _TOLERANCE)
-
     def state(self, times: ArrayLike) -> Float[np.ndarray, "*batch 6"]:
         held = np.clip(times, self.times[0], self.end)
         return self._curve(held) if self._curve else np.broadcast_to(self.states[0], (*np.shape(held), 6))
@@ -94,12 +89,16 @@ class Trajectory:
         return float(np.interp(time, self.times, self._travelled))
 
 
+def distances_along(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n"]:
+    return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+
+
 def _directions_of_travel(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n"]:
     """Headings that start at 0, hold while the car stands, and do not flip when it reverses."""
     anchor = points[0]
     along: list[float] = [0.0]
     known: list[float] = [0.0]
-    travelled = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+    travelled = distances_along(points)
     last = 0.0
     for point, distance in zip(points, travelled, strict=True):
         step = point - anchor

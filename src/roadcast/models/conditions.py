@@ -28,11 +28,12 @@ class Conditions(NamedTuple):
     """The ego's positions in its frame at the reference."""
     times: Float[Tensor, "clips frames"]
     ring: bool
+    mapped: bool = False
+    """A map has placed the surfaces, which it does better than the network would, so no pixel is moved."""
 
     def to(self, device: torch.device) -> "Conditions":
-        return Conditions(
-            self.draft.to(device), self.cues.to(device), self.path.to(device), self.times.to(device), self.ring
-        )
+        draft, cues, path, times = (tensor.to(device) for tensor in self[:4])
+        return self._replace(draft=draft, cues=cues, path=path, times=times)
 
 
 class Strip(NamedTuple):
@@ -75,7 +76,7 @@ def _cues(view: Controls, given: bool) -> Float[np.ndarray, "half_height half_wi
     return cues
 
 
-def conditions_of(strips: Sequence[Strip], ring: bool) -> Conditions:
+def conditions_of(strips: Sequence[Strip], ring: bool, mapped: bool = False) -> Conditions:
     """A batch of one clip."""
     poses = pose.invert(strips[0].world_from_ego) @ np.array([strip.world_from_ego for strip in strips])
     times = np.array([strip.time - strips[0].time for strip in strips], np.float32)
@@ -83,4 +84,4 @@ def conditions_of(strips: Sequence[Strip], ring: bool) -> Conditions:
     draft, cues, path, times_ = (
         torch.from_numpy(x)[None] for x in (*arrays, poses[:, :2, 3].astype(np.float32), times)
     )
-    return Conditions(draft, cues, path, times_, ring)
+    return Conditions(draft, cues, path, times_, ring, mapped)

@@ -31,6 +31,7 @@ SPREAD = 0.02
 SIGMA_MIN, SIGMA_MAX = 0.05, 20.0
 HORIZON = 2.5
 """Seconds after the reference that training covers."""
+_RETOUCH = 0.2  # the most that a moved pixel may change; unbounded, it would paint what it cannot predict grey
 _NOISE_FEATURES, _DETAIL = 8, 16
 SMALL = GenSceneConfig(
     in_channels=FEATURES + _NOISE_FEATURES + CUES,
@@ -96,10 +97,8 @@ class DraftCorrector(nn.Module):
         draft, cues = to_images(to_unit(conditions.draft)), to_images(conditions.cues).float()
         features, coarse, slide = self.patches(draft, cues)
         # Scaled so that pure noise is not seen at all: one step from SIGMA_MAX cannot flicker.
-        evidence = (0.5 / (sigma**2 + 0.1) * (sigma < SIGMA_MAX / 2)).repeat_interleave(frames * views)[
-            :, None, None, None
-        ]
-        noisy_features = self.noisy_patches(to_images(noisy)) * evidence
+        evidence = (0.5 / (sigma**2 + 0.1) * (sigma < SIGMA_MAX / 2)).repeat_interleave(frames * views)
+        noisy_features = self.noisy_patches(to_images(noisy)) * evidence[:, None, None, None]
         inputs = torch.cat([features, noisy_features.to(features.dtype), coarse], dim=1)
 
         first = to_strip(features, frames, views)[:, 0]
@@ -112,21 +111,24 @@ class DraftCorrector(nn.Module):
         )
         fields = self.fields(torch.cat([to_views(hidden, views), features, coarse], dim=1))
 
-        flow = flow_of(slide + fields[:, :1] / 4, cues)
-        moved = _moved(draft, flow.detach())  # a picture's own gradient is too local to teach the flow
-        picture = self._refine(moved, fields[:, 1:])
+        flow = flow_of((slide + fields[:, :1] / 4) * (not conditions.mapped), cues)
+        # Detached, because a picture's own gradient is too local to teach the flow.
+        moved = _moved(draft, flow.detach()) if flow.any() else draft
+        picture = self._refine(moved, fields[:, 1:], times.flatten().repeat_interleave(views))
         estimate = ((picture - draft) * (1 - cues[:, GIVEN, :1, :1, None])).permute(0, 2, 3, 1).reshape(noisy.shape)
         return Estimate(estimate, flow, moved)
 
-    def _refine(self, moved: Images, fields: Images) -> Images:
-        fine_gain, broad_gain, tint = fields[:, :5].float().split([1, 1, 3], dim=1)
+    def _refine(self, moved: Images, fields: Images, seconds: Float[Tensor, "images"]) -> Images:
+        fading = seconds.clamp(min=1)[:, None, None, None] ** -2  # far ahead, hedging one's bets would only add haze
+        fine_gain, broad_gain, tint = (fading * fields[:, :5]).split([1, 1, 3], dim=1)
         local = functional.avg_pool2d(moved, 8)
         broad = _enlarge(functional.avg_pool2d(local, 4), 4)
         blocks = functional.pixel_unshuffle(moved, 2)
         texture = blocks - _enlarge(local, 4).repeat_interleave(4, dim=1)
         detail = self.detail_out(functional.silu(self.detail_in(8 * texture)) * (1 + _enlarge(fields[:, 5:], 4)))
         shift = _enlarge(broad_gain * (local - broad) + tint / 4, 4).repeat_interleave(4, dim=1)
-        return functional.pixel_shuffle(blocks + _enlarge(fine_gain, 4) * texture + detail / 8 + shift, 2)
+        change = _enlarge(fine_gain, 4) * texture + detail / 8 + shift
+        return functional.pixel_shuffle(blocks + _RETOUCH * torch.tanh(change / _RETOUCH), 2)
 
 
 def _moved(draft: Images, flow: Images) -> Images:

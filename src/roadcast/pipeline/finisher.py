@@ -8,6 +8,7 @@ from roadcast.formats.images import Picture
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera
 from roadcast.render.renderer import Frame
+from roadcast.scene.scene import Scene
 
 DRAFT = "draft"
 
@@ -40,7 +41,7 @@ class Finisher:
                 "precision": precision,
             }
 
-    def finish(self, drafts: Iterable[Drafted], cameras: Sequence[Camera], seed: int) -> Iterator[Sequence[Picture]]:
+    def finish(self, drafts: Iterable[Drafted], cameras: Sequence[Camera], scene: Scene) -> Iterator[Sequence[Picture]]:
         if self.network is None:
             for frame, given in drafts:
                 yield [view.draft if real is None else real for view, real in zip(frame.views, given, strict=True)]
@@ -51,5 +52,7 @@ class Finisher:
         strips = (
             make_strip(frame.views, given, frame.moment.time, frame.moment.world_from_ego) for frame, given in drafts
         )
-        for pictures in correct(self.network, strips, rig.is_ring(cameras), self.steps, seed):
+        for pictures in correct(
+            self.network, strips, rig.is_ring(cameras), self.steps, scene.seed, bool(scene.map.drivable)
+        ):
             yield list(pictures[:, : cameras[0].height, : cameras[0].width])

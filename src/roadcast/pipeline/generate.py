@@ -29,6 +29,7 @@ from roadcast.scene.scene import Scene
 
 _SAME_MOMENT = 0.06  # seconds within which a photo is the frame itself
 _KEY_DISTANCE, _KEY_TURN = 3.0, 0.25  # metres and radians between the photos that are reprojected
+_VIDEO_INTERVAL = 0.3
 _MOSTLY_INVENTED = 0.25
 _log = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
                     yield drafted
 
             with timed("model"):
-                for index, pictures in enumerate(finisher.finish(drafts(), plan.cameras, plan.scene.seed)):
+                for index, pictures in enumerate(finisher.finish(drafts(), plan.cameras, plan.scene)):
                     with timed("write"):
                         writer.add_pictures(index, pictures)
         report = _report(request, plan, finisher, seen, any(untracked))
@@ -89,13 +90,16 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
 
 
 def _key_shots(scene: Scene) -> list[Shot]:
-    """Each camera's photos, thinned to those from which the car has moved or turned since the last."""
+    """The photos to reproject: of a video's many frames, only those for which the car has moved or turned."""
     ego, kept = scene.ego_trajectory(), []
     last: dict[str, np.ndarray] = {}
+    previous: dict[str, float] = {}
     for photo in sorted(scene.photos, key=lambda photo: photo.time):
         here = ego.pose(photo.time)
         step = pose.invert(last[photo.camera]) @ here if photo.camera in last else None
-        if step is None or np.linalg.norm(step[:3, 3]) > _KEY_DISTANCE or step[0, 0] < np.cos(_KEY_TURN):
+        apart = photo.time - previous.get(photo.camera, -np.inf) > _VIDEO_INTERVAL
+        previous[photo.camera] = photo.time
+        if step is None or apart or np.linalg.norm(step[:3, 3]) > _KEY_DISTANCE or step[0, 0] < np.cos(_KEY_TURN):
             last[photo.camera] = here
             kept.append(load_shot(scene, photo))
     return kept

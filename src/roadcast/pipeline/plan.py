@@ -77,7 +77,15 @@ def make_plan(request: Request, files: Path) -> Plan:
     size = request.size or size_with_area(shape)
     chosen = rig.clockwise([camera.resized(size) for camera in rig.select(scene.rig or (), names)])
     photos = [photo for photo in scene.photos if photo.time <= times[-1] + _FRESH]
-    return Plan(scene.replace(photos=photos), chosen, times, fps, notes)
+    stamps = np.array([item.time for item in scene.occupancy])
+    used = {int(np.abs(stamps - time).argmin()) for time in times} if scene.occupancy else set()
+    return Plan(
+        scene.replace(photos=photos, occupancy=[scene.occupancy[index] for index in sorted(used)]),
+        chosen,
+        times,
+        fps,
+        notes,
+    )
 
 
 def _rate_of(clip: Clip) -> float:

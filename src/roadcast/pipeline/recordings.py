@@ -112,7 +112,7 @@ def pick_frames(clip: Clip, wanted: Float[np.ndarray, "frames"] | None = None) -
         stamps.append(time)
         if wanted is not None and time >= wanted[-1]:
             break
-    chosen = set() if wanted is None else {int(np.abs(np.subtract(stamps, time)).argmin()) for time in wanted}
+    chosen = set() if wanted is None else set(np.interp(wanted, stamps, range(len(stamps))).round().astype(int))
     images: list[Picture] = []
     indices, times, size = [], [-np.inf], (0, 0)
     for index, (time, load) in zip(range(len(stamps)), clip.frames(), strict=False):

@@ -3,7 +3,7 @@
 import zlib
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from roadcast.geometry import pose
 from roadcast.render.bodies import Bodies, make_bodies
@@ -29,6 +29,7 @@ _WORKS_YELLOW = (0.7, 0.42, 0.03)
 _HULLS = {"car": "car_hull", "pedestrian": "slim_hull", "traffic_cone": "slim_hull"}
 _SLENDER = ("pedestrian", "bicycle", "motorcycle", "traffic_cone")
 _RIDDEN_HEIGHT = 1.45  # a lower two-wheeler has no rider in its box
+_TOLERANCE = 1e-3  # seconds
 _PACE = 1.45  # metres for two steps
 
 
@@ -49,10 +50,22 @@ class Agents:
         self.bodies["colour"][self.bodies["label"] == CLASSES.index("construction_vehicle")] = _WORKS_YELLOW
         self.bodies["instance"] = np.arange(1, len(tracks) + 1)
         self.bodies["variety"] = variety
+        # All tracks' states on one axis, each on a stretch of its own, so that one search finds them all.
+        self._firsts, self._lasts = np.array([path.times[[0, -1]] for path in self.paths]).reshape(-1, 2).T
+        self._offsets = np.cumsum(self._lasts - self._firsts + 1) - self._lasts
+        self._axis = np.hstack(
+            [[], *(path.times + offset for path, offset in zip(self.paths, self._offsets, strict=True))]
+        )
+        self._places = np.hstack([[], *(path.states[:, :2] @ [1, 1j] for path in self.paths)])
 
-    def present(self, time: float) -> list[int]:
-        """An agent exists from its first state to its last; one with a single state stands there throughout."""
-        return [index for index, path in enumerate(self.paths) if path.covers(time) or len(path.times) == 1]
+    def present(self, time: float, place: Float[np.ndarray, "2"], radius: float) -> list[int]:
+        """Agents near a place. One exists from its first state to its last; with a single state, throughout."""
+        if not self.paths:
+            return []
+        held = np.clip(time, self._firsts, self._lasts)
+        distances = np.abs(np.interp(held + self._offsets, self._axis, self._places) - complex(*place))
+        exists = (np.abs(held - time) < _TOLERANCE) | (self._firsts == self._lasts)
+        return np.flatnonzero(exists & (distances < radius)).tolist()
 
     def at(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
         """These agents' bodies, not yet placed, and `world_from_box` for each."""

@@ -5,6 +5,7 @@ import shapely
 from jaxtyping import Bool, Float
 
 from roadcast.geometry import pose
+from roadcast.geometry.trajectory import distances_along
 from roadcast.render.bodies import Bodies, make_bodies, place
 from roadcast.scene.classes import MANMADE, VEGETATION
 from roadcast.scene.roadmap import outlines_of
@@ -87,7 +88,7 @@ def _spots(area: shapely.Geometry, spacing: float, rng: np.random.Generator, off
     for outline in outlines_of(shapely.normalize(area)):  # normalised rings have the outside on their left
         points = shapely.get_coordinates(outline)
         steps = np.diff(points, axis=0)
-        lengths = np.r_[0, np.linalg.norm(steps, axis=1).cumsum()]
+        lengths = distances_along(points)
         count = int(lengths[-1] / spacing)
         along = (np.arange(count) + rng.uniform(0.25, 0.75, count)) * spacing
         dx, dy = steps[np.searchsorted(lengths, along) - 1].T

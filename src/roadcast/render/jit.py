@@ -20,12 +20,11 @@ _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 def _cache_folder() -> str:
     # numba only watches a kernel's own file, so the folder is named after all that the kernels are built from.
     package = Path(__file__).parent.parent
-    sources = [
-        *sorted((package / "render").rglob("*.py")),
-        package / "geometry/camera.py",
-        package / "scene/classes.py",
+    constants = [package / name for name in ("geometry/camera.py", "scene/classes.py", "render/shapes.py")]
+    compiled = [
+        text for file in sorted((package / "render").rglob("*.py")) if b"@helper" in (text := file.read_bytes())
     ]
-    compiled = (text for text in map(Path.read_bytes, sources))
+    compiled += map(Path.read_bytes, constants)
     root = numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels"
     return str(Path(root) / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
 

@@ -28,7 +28,7 @@ from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import box_from_ego
 
 SIGHT = 260.0
-"""Scenery is drawn up to this distance."""
+"""Things are drawn up to this distance."""
 _RECENTRE = WINDOW - 2 * SIGHT
 _SETTLE = 3.0
 _VEHICLES = ("car", "truck", "bus")
@@ -125,6 +125,9 @@ class World:
         x, y, z = poses[0, :3, 3]
         return pose.from_parts(level, (x - self.origin[0], y - self.origin[1], 0)) @ pose.shift(-x, -y, -z)
 
+    def present(self, time: float) -> list[int]:
+        return self.agents.present(time, self.ego.state(time)[:2], SIGHT)
+
     def agent_boxes(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
         """Bodies and `world_from_box`. Tracks without a height stand on the road under the ego."""
         bodies, world_from_box = self.agents.at(time, indices)
@@ -140,7 +143,7 @@ class World:
         time, labels = self.grids[index].time, self.grids[index].load().copy()
         things = np.argwhere(labels < ROAD)
         centres = grid.centres(things)
-        bodies, world_from_box = self.agent_boxes(time, self.agents.present(time))
+        bodies, world_from_box = self.agent_boxes(time, self.present(time))
         ego_from_box = pose.invert(self.grids[index].world_from_ego) @ world_from_box
         own_box = pose.invert(box_from_ego(self.scene.ego.size[2], self.scene.rear_axle_offset))
         for box, size in [*zip(ego_from_box, bodies["size"], strict=True), (own_box, np.array(self.scene.ego.size))]:
@@ -165,7 +168,7 @@ class World:
             if backdrop is None:
                 cells = pose.apply(index_from_flat, centres)[:, :2]
                 drawn &= ((cells < -10) | (cells > np.add(grid.SHAPE[:2], 10))).any(axis=1)
-        agents = self.agents.present(time) if agents is None else agents
+        agents = self.present(time) if agents is None else agents
         bodies, world_from_box = self.agent_boxes(time, agents)
         flat_from_box = flat_from_world @ world_from_box
         if hulls:

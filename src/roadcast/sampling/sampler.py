@@ -40,7 +40,7 @@ def sample_difference(model: DraftCorrector, conditions: Conditions, steps: int,
 
 
 def correct(
-    model: DraftCorrector, strips: Iterable[Strip], ring: bool, steps: int = 1, seed: int = 0
+    model: DraftCorrector, strips: Iterable[Strip], ring: bool, steps: int = 1, seed: int = 0, mapped: bool = False
 ) -> Iterator[UInt8[np.ndarray, "views height width 3"]]:
     """The finished frame for each strip, in order. The first strip is the reference of every window.
 
@@ -53,7 +53,7 @@ def correct(
     carried = None
     while True:
         filled = window + (window or [reference])[-1:] * (size - len(window))
-        difference = sample_difference(model, conditions_of([reference, *filled], ring), steps, generator)[0]
+        difference = sample_difference(model, conditions_of([reference, *filled], ring, mapped), steps, generator)[0]
         if carried is None:
             yield _finish(reference, difference[0])
         else:

@@ -93,8 +93,12 @@ class _Street:
         )
 
     def add(self, category: Category, along: float, left: float, speed: float, backwards: bool, name: str = "") -> None:
-        times = self.times if speed else self.times[[0, -1]]
-        states = self.place(along + (-speed if backwards else speed) * times, left)
+        velocity = -speed if backwards else speed
+        times = self.times[np.abs(along + (velocity - self.speed) * self.times) < MARGIN + 40]  # while in sight
+        if len(times) < 2:
+            return
+        times = times if speed else times[[0, -1]]
+        states = self.place(along + velocity * times, left)
         states[:, 2] += np.pi * backwards
         size = EGO_SIZE if name == EGO else (SIZES[category] * self.rng.uniform(0.93, 1.07, 3)).round(2).tolist()
         rows = np.column_stack([times, states]).round(4).tolist()

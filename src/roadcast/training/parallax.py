@@ -20,6 +20,8 @@ from roadcast.training.losses import flow_loss
 from roadcast.training.trainer import Validation
 
 WEIGHTS = "encoder.safetensors"
+MORE_PICTURES = 4
+"""Its batch, against that of the second stage."""
 
 
 class ParallaxRecipe:
@@ -28,6 +30,9 @@ class ParallaxRecipe:
 
     def build(self) -> PatchEncoder:
         return PatchEncoder()
+
+    def pace(self, parameter: str) -> float:
+        return 1.0
 
     def export(self, model: PatchEncoder, folder: Path) -> None:
         with staged_file(folder / WEIGHTS) as staging:

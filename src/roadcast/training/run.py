@@ -12,7 +12,8 @@ from roadcast.geometry.camera import Record
 from roadcast.models.corrector import CorrectorConfig
 from roadcast.training.data import TrainingData
 from roadcast.training.library import Library
-from roadcast.training.parallax import WEIGHTS, ParallaxRecipe
+from roadcast.training.losses import LossWeights
+from roadcast.training.parallax import MORE_PICTURES, WEIGHTS, ParallaxRecipe
 from roadcast.training.trainer import Schedule, fit, make_accelerator
 from roadcast.training.video import VideoRecipe
 
@@ -25,10 +26,12 @@ class Settings(Record):
     format: Literal[1] = 1
     data: TrainingData
     examples: PositiveInt
+    encoder_steps: PositiveInt
     batch: Annotated[int, Field(ge=1, le=1024)]
     start_from: str | None
     network: CorrectorConfig
     schedule: Schedule
+    losses: LossWeights
 
 
 def run_training(settings: Settings, root: Path, folder: Path, device: str, resume: bool) -> Path:
@@ -37,7 +40,7 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
     accelerator.wait_for_everyone()
     library = Library(settings.data, root, settings.examples, settings.schedule.seed, folder / "examples")
     encoder = folder / "parallax" / "model" / WEIGHTS
-    recipe = VideoRecipe(library, settings.network, settings.start_from, settings.batch, encoder)
+    recipe = VideoRecipe(library, settings.network, settings.start_from, settings.batch, encoder, settings.losses)
     if accelerator.is_main_process:
         library.read_sources()
         with staged_file(folder / SETTINGS) as staging:
@@ -45,7 +48,8 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
         library.fill()
     accelerator.wait_for_everyone()
     if not settings.start_from:
-        fit(ParallaxRecipe(library, 4 * settings.batch), settings.schedule, folder / "parallax", accelerator)
+        longer = settings.schedule.model_copy(update={"steps": settings.encoder_steps})
+        fit(ParallaxRecipe(library, MORE_PICTURES * settings.batch), longer, folder / "parallax", accelerator)
     fit(recipe, settings.schedule, folder, accelerator)
     return folder / "model"
 

@@ -8,12 +8,14 @@ import copy
 import json
 import logging
 import math
+from collections import defaultdict
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs
 from pydantic import Field, PositiveFloat, PositiveInt
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -32,12 +34,12 @@ _log = logging.getLogger(__name__)
 
 
 class Schedule(Record):
-    steps: PositiveInt = 4000
-    learning_rate: PositiveFloat = 1e-3
+    steps: PositiveInt
+    learning_rate: PositiveFloat
     """Reached after a warm-up, then lowered along a cosine."""
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
     ema_decay: Annotated[float, Field(ge=0, lt=1)] = 0.998
-    validate_every: PositiveInt = 500
+    validate_every: PositiveInt
     """Steps between validations, each of which also writes a checkpoint."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
@@ -58,6 +60,9 @@ class Recipe(Protocol):
 
     def build(self) -> nn.Module: ...
 
+    def pace(self, parameter: str) -> float:
+        """The share of the learning rate that a parameter gets."""
+
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         """Draw a batch with `rng`. The terms are summed."""
 
@@ -68,7 +73,9 @@ class Recipe(Protocol):
 
 def make_accelerator(device: str) -> Accelerator:
     chosen = pick_device(device)
-    return Accelerator(mixed_precision="bf16" if prefers_bfloat16(chosen) else "no", cpu=chosen.type == "cpu")
+    patience = InitProcessGroupKwargs(timeout=timedelta(hours=12))  # the others wait while one makes the examples
+    precision = "bf16" if prefers_bfloat16(chosen) else "no"
+    return Accelerator(mixed_precision=precision, cpu=chosen.type == "cpu", kwargs_handlers=[patience])
 
 
 def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerator) -> None:
@@ -78,12 +85,12 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
     torch.manual_seed(schedule.seed)
     network = recipe.build().to(accelerator.device)
     average = copy.deepcopy(network).eval()
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if p.ndim > 1]},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
+    trained = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+    kinds: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
+    for name, parameter in trained.items():
+        kinds[recipe.pace(name), schedule.weight_decay * (parameter.ndim > 1)].append(parameter)
+    groups = [{"params": members, "pace": pace, "weight_decay": decay} for (pace, decay), members in kinds.items()]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     start, best = (
         _restore(folder / CHECKPOINT, network, average, optimiser) if (folder / CHECKPOINT).exists() else (0, -math.inf)
     )
@@ -93,12 +100,12 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
     steps = range(start, schedule.steps)
     for step in track(steps, "Training") if board else steps:
         for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step)
+            group["lr"] = group["pace"] * schedule.rate_at(step)
         losses = recipe.losses(
             model, np.random.default_rng([schedule.seed, step, accelerator.process_index]), accelerator.device
         )
         accelerator.backward(sum(losses.values()))
-        if not accelerator.clip_grad_norm_(trained, 1.0).isfinite():
+        if not accelerator.clip_grad_norm_(trained.values(), 1.0).isfinite():
             raise FloatingPointError(f"the gradient is not finite at step {step + 1}; the last checkpoint is unharmed")
         stepper.step()
         stepper.zero_grad()

@@ -16,7 +16,7 @@ from roadcast.sampling.sampler import sample_difference
 from roadcast.training.batches import cropped, recoloured, stacked
 from roadcast.training.examples import Example
 from roadcast.training.library import SHARES, Library
-from roadcast.training.losses import contrast_loss, flow_loss, pixel_loss
+from roadcast.training.losses import LossWeights, contrast_loss, flow_loss, pixel_loss
 from roadcast.training.trainer import Validation
 
 PURE_NOISE = 0.85
@@ -25,10 +25,16 @@ PURE_NOISE = 0.85
 
 class VideoRecipe:
     def __init__(
-        self, library: Library, network: CorrectorConfig, start_from: str | None, batch: int, encoder: Path
+        self,
+        library: Library,
+        network: CorrectorConfig,
+        start_from: str | None,
+        batch: int,
+        encoder: Path,
+        weights: LossWeights,
     ) -> None:
         """Without a model to start from, it starts from the `encoder` file that `ParallaxRecipe` wrote."""
-        self.encoder = encoder
+        self.encoder, self.weights = encoder, weights
         self.library, self.network, self.start_from, self.batch = library, network, start_from, batch
         inherited = load_model(start_from)[1].licence if start_from else None
         self.licence = " AND ".join(dict.fromkeys(filter(None, [inherited, library.data.licence]))) or None
@@ -39,6 +45,10 @@ class VideoRecipe:
         model = DraftCorrector(self.network)
         model.patches.load_state_dict(load_file(self.encoder))
         return model
+
+    def pace(self, parameter: str) -> float:
+        """At the full rate, the U-Net learns to drown its deepest level, and with it the trajectory."""
+        return 0.15 if parameter.startswith("genscene.") else 0.5 if parameter.startswith("patches.") else 1.0
 
     def export(self, model: DraftCorrector, folder: Path) -> None:
         save_model(model, folder, self.licence)
@@ -71,8 +81,8 @@ class VideoRecipe:
         guide = to_images(guide)[scored].float()
         seconds = conditions.times[..., None].expand(free.shape[:3]).flatten()[scored]
         return {
-            "pixels": pixel_loss(output, truth, guide[:, 3:], estimate.moved[scored], seconds),
-            "contrast": contrast_loss(output, truth, guide[:, 3:]),
+            "pixels": pixel_loss(output, truth, guide[:, 3:], estimate.moved[scored], seconds, self.weights.restraint),
+            "contrast": contrast_loss(output, truth, guide[:, 3:], self.weights.crispness),
             "flow": flow_loss(estimate.flow[scored], guide, to_images(conditions.cues)[scored].float()),
         }
 

@@ -19,7 +19,6 @@ Row = dict[str, Any]
 _VERSION = 1
 # Each table, and the field by which its rows are looked up.
 _KEYS = {
-    "scene": "name",
     "log": "token",
     "sample": "scene_token",
     "sensor": "token",
@@ -56,9 +55,6 @@ class Tables:
         if not (found := self.rows(table, key)):
             raise InputError(f"{self.folder / table}.json: has no row {key}, which another table names")
         return found[0]
-
-    def scene_names(self) -> list[str]:
-        return [name for (name,) in self._database.execute("SELECT key FROM scene ORDER BY key")]
 
 
 @contextlib.contextmanager

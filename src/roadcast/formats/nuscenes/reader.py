@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, validating
+from roadcast.formats.files import PathLike, read_json, validating
 from roadcast.formats.nuscenes.index import Row, Tables, open_tables
 from roadcast.formats.nuscenes.maps import read_map
 from roadcast.geometry import pose, rig
@@ -48,16 +48,20 @@ def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> S
         raise InputError(f"{root}: not a nuScenes root; it has no v1.0-* folder of tables")
     if occ3d and not Path(occ3d).is_dir():
         raise InputError(f"{occ3d}: no such folder")
-    known = []
-    for version in versions:
-        with open_tables(version) as tables, validating(version):
-            if tables.rows("scene", name):
-                try:
-                    return _scene(tables, tables.row("scene", name), root, Path(occ3d or root / "gts").absolute())
-                except KeyError as error:
-                    raise InputError(f"{root}: the tables or the map of {name} lack {error}") from error
-            known += tables.scene_names()
-    raise InputError(f"{root}: has no scene {name!r}; it has {', '.join(known[:10])}{', ...' * (len(known) > 10)}")
+    scenes = {
+        row.get("name"): (version, row)
+        for version in versions
+        for row in read_json(version / "scene.json", list[Row], 64)
+    }
+    if name not in scenes:
+        known = ", ".join(map(str, list(scenes)[:10])) + ", ..." * (len(scenes) > 10)
+        raise InputError(f"{root}: has no scene {name!r}; it has {known}")
+    version, scene = scenes[name]
+    with open_tables(version) as tables, validating(version):
+        try:
+            return _scene(tables, scene, root, Path(occ3d or root / "gts").absolute())
+        except KeyError as error:
+            raise InputError(f"{root}: the tables or the map of {name} lack {error}") from error
 
 
 def _pose(row: Row) -> pose.Pose:

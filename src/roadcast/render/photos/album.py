@@ -82,12 +82,12 @@ class Album:
         """Agents that the photo shows, counting those that stand there before their tracks begin."""
         paths = self.world.agents.paths
         standing = [index for index, path in enumerate(paths) if path.travelled(path.end) < _STANDING]
-        moment, surfaces = self._survey(shot, sorted({*self.world.agents.present(shot.time), *standing}))
+        moment, surfaces = self._survey(shot, sorted({*self.world.present(shot.time), *standing}))
         found = labels.boxes2d(moment, shot.small_camera, shot.world_from_camera, surfaces)
         return [box.agent for box in found if box.visible > _WELL_SEEN]
 
     def _make_source(self, shot: Shot) -> Source:
-        moment, surfaces = self._survey(shot, self.world.agents.present(shot.time))
+        moment, surfaces = self._survey(shot, self.world.present(shot.time))
         return make_source(shot, labels.instances(moment, surfaces), surfaces.depth)
 
     def sources(self, moment: Moment) -> list[Placed]:

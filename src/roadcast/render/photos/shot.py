@@ -66,7 +66,7 @@ def find_sky(
     sky = is_sky[regions].astype(np.uint8)
     for _ in range(6):  # take in the rough rim, and the edges of clouds
         sky = cv2.dilate(sky, np.ones((3, 3), np.uint8)) & (coloured & (contrast < 60))
+    if not sky.any() or above_horizon.all():
+        return sky > 0
     _, regions = cv2.connectedComponents(1 - sky)
-    return (
-        ~np.isin(regions, regions[~above_horizon]) if sky.any() and not above_horizon.all() else sky > 0
-    )  # and dark clouds
+    return ~np.isin(regions, regions[~above_horizon])  # what does not reach the ground is a dark cloud

@@ -1,0 +1,53 @@
+"""The manual's examples run. Those of the formats also stand for files that users have stored."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import roadcast
+from roadcast.cli import main
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("PATH.csv").write_text(blocks("docs/formats.md", "csv")[0])
+
+
+@pytest.mark.parametrize(
+    "block", blocks("README.md", "sh") + blocks("docs/generating.md", "sh"), ids=lambda b: b.split()[-1]
+)
+def test_commands(block, request, photo, drive):
+    names = {"PHOTO": photo, "VIDEO": drive.folder / "video.mp4"}
+    if "NUSCENES" in block:
+        names["NUSCENES"] = request.getfixturevalue("data") / "nuscenes"
+    for program, *words in (shlex.split(line, comments=True) for line in block.splitlines()):
+        if program == "make":  # CI runs these itself
+            assert f"make {words[0]}" in (ROOT / ".ci/run").read_text()
+        elif program == "roadcast":
+            shorter = ["--frames", "5"] if words[0] == "generate" and "--frames" not in words else []
+            main([str(names.get(word, word)) for word in words] + shorter)
+            assert Path(words[words.index("--out") + 1], "scene.json").exists()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/generating.md"])
+def test_python(page, photo):
+    (block,) = blocks(page, "python")
+    names = {}
+    exec(block.replace('"PHOTO"', repr(str(photo))), names)
+    assert next(names["run"].frames("CAM_FRONT")).std() > 10
+
+
+def test_formats():
+    for name, text in zip(("scene.json", "rig.json"), blocks("docs/formats.md", "json"), strict=True):
+        Path(name).write_text(text)
+    run = roadcast.generate(scene="scene.json", rig="rig.json", out="run", frames=1, model="draft")
+    assert [(box["camera"], box["track"]) for box in run.labels("boxes2d")] == [("dash", "lorry")]
