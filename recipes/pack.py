@@ -22,7 +22,7 @@ LIMIT = 20 * MEGABYTE
 def shrink(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.suffix.lower() in SUFFIXES:
-        Image.open(source).save(target, "AVIF", quality=55, speed=8)  # readers go by content, not by name
+        Image.open(source).save(target, "AVIF", quality=46, speed=8)  # readers go by content, not by name
     elif source.suffix.lower() == ".txt":
         target.write_bytes(source.read_bytes())
     else:

@@ -58,6 +58,7 @@ def test_any_csv_is_read_or_refused_cleanly(parse, text):
     ("content", "cause"),
     [
         ("0,0,0\n1,5,0", "no header"),
+        ("t,x,y\n0,0,0\n#DIV/0!,2,0\n1,5,0", "line 3: t is '#DIV/0!'"),
         ("t,x,y\n0,0,0\n1,five,0", "line 3: x is 'five'"),
         ("t,x,y\n0,0,0\n1,5", "line 3: y is ''"),
         ("t,x,y\n0,0,0\n0,5,4,2,0", "decimal commas"),

@@ -12,7 +12,7 @@ from roadcast.errors import InputError
 from roadcast.evaluation.pixels import laplacian_variance, psnr, sharpness
 from roadcast.formats.clips import open_clip
 from roadcast.formats.scene_file import load_scene
-from roadcast.geometry.camera import Intrinsics, fit, size_with_area
+from roadcast.geometry.camera import Intrinsics, default_size, fit
 from roadcast.pipeline.finisher import Drafted, Finisher
 from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
 from roadcast.progress import track
@@ -56,7 +56,7 @@ def score_prediction(recording: Recording, finisher: Finisher, horizon: float, e
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for start in track(starts, "Predicting"):
         shots = [recording.shot(index) for index in range(start, ends[start])]
-        camera = shots[0].camera.resized(size_with_area(shots[0].camera.size))
+        camera = shots[0].camera.resized(default_size(shots[0].camera.size))
         grids = [grid for grid in grids_of(recording.scene) if grid.time <= times[start] + _SLACK]
         renderer = Renderer(recording.scene, [camera], shots[:1], grids, shots[-1].time)
         frames = [renderer.render(shot.time + shot.delay, {camera.name: shot.world_from_camera}) for shot in shots]

@@ -35,7 +35,7 @@ def _rows(lines: list[str]) -> list[list[float]]:
     rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = _cells(line, separator)
-        if not any(cells) or cells[0].startswith("#") or list(map(_name_and_unit, cells)) == header:
+        if not any(cells) or line.startswith("# ") or list(map(_name_and_unit, cells)) == header:
             continue
         if any(cells[len(header) :]):
             raise InputError(f"line {number} has more cells than the header; are its decimal commas unquoted?")

@@ -12,6 +12,7 @@ from roadcast.geometry import pose
 
 Intrinsics = tuple[float, float, float, float]
 MAX_SIDE = 16384
+USUAL_SIZE = (448, 256)
 STRETCH_TOLERANCE = 0.03  # aspect ratios this close are met by stretching, others by cropping
 EGO_FROM_OPTICAL = pose.from_parts([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], (0, 0, 0))
 
@@ -152,11 +153,16 @@ def fit(image: UInt8[np.ndarray, "rows columns 3"], size: tuple[int, int]) -> UI
     return cv2.resize(image[top : top + height, left : left + width], size, interpolation=method)
 
 
-def size_with_area(size: tuple[int, int], pixels: int = 448 * 256) -> tuple[int, int]:
+def size_with_area(size: tuple[int, int], pixels: int) -> tuple[int, int]:
     """A size of about this many pixels in the shape of `size`, in multiples of 16."""
     aspect = size[0] / size[1]
     height = max(2, round((pixels / aspect) ** 0.5 / 16)) * 16
     return max(2, round(height * aspect / 16)) * 16, height
+
+
+def default_size(size: tuple[int, int]) -> tuple[int, int]:
+    """448x256 if that shows the whole of a picture of this size, or else as many pixels in its own shape."""
+    return USUAL_SIZE if _centre_crop(size, USUAL_SIZE)[2:] == tuple(size) else size_with_area(size, 448 * 256)
 
 
 def _centre_crop(source: tuple[int, int], target: tuple[int, int]) -> tuple[int, int, int, int]:

@@ -15,7 +15,7 @@ from roadcast.formats.images import MIN_SIDE, Picture, read_depth, read_image, w
 from roadcast.formats.scene_file import load_rig, load_scene
 from roadcast.formats.trajectory_csv import read_trajectory
 from roadcast.geometry import rig
-from roadcast.geometry.camera import Camera, size_with_area
+from roadcast.geometry.camera import Camera, default_size
 from roadcast.geometry.horizon import estimate_pitch
 from roadcast.geometry.trajectory import PRESETS, Trajectory
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
@@ -74,7 +74,7 @@ def make_plan(request: Request, files: Path) -> Plan:
             raise InputError(f"{source} is too short for {len(times)} frames at {fps:g} fps; it allows {len(fitting)}")
         times = fitting
 
-    size = request.size or size_with_area(shape)
+    size = request.size or default_size(shape)
     chosen = rig.clockwise([camera.resized(size) for camera in rig.select(scene.rig or (), names)])
     photos = [photo for photo in scene.photos if photo.time <= times[-1] + _FRESH]
     stamps = np.array([item.time for item in scene.occupancy])
