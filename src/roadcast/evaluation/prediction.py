@@ -12,6 +12,7 @@ from roadcast.errors import InputError
 from roadcast.evaluation.pixels import laplacian_variance, psnr, sharpness
 from roadcast.formats.clips import open_clip
 from roadcast.formats.scene_file import load_scene
+from roadcast.geometry import rig
 from roadcast.geometry.camera import Intrinsics, default_size, fit
 from roadcast.pipeline.finisher import Drafted, Finisher
 from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
@@ -42,7 +43,7 @@ def open_recording(path: Path, intrinsics: Intrinsics | None, camera_height: flo
     scene = load_scene(path)
     if not scene.rig or not scene.photos:
         raise InputError(f"{path}: has no photos to compare with")
-    front = min(scene.rig, key=lambda camera: abs(camera.yaw)).name
+    front = rig.most_forward(scene.rig).name
     photos = sorted((photo for photo in scene.photos if photo.camera == front), key=lambda photo: photo.time)
     return Recording(scene, [photo.time for photo in photos], lambda index: load_shot(scene, photos[index]))
 
@@ -54,10 +55,11 @@ def score_prediction(recording: Recording, finisher: Finisher, horizon: float, e
     if not starts:
         raise InputError(f"the recording has no frame with {horizon:g} s of frames after it")
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    all_grids = grids_of(recording.scene)
     for start in track(starts, "Predicting"):
         shots = [recording.shot(index) for index in range(start, ends[start])]
         camera = shots[0].camera.resized(default_size(shots[0].camera.size))
-        grids = [grid for grid in grids_of(recording.scene) if grid.time <= times[start] + _SLACK]
+        grids = [grid for grid in all_grids if grid.time <= times[start] + _SLACK]
         renderer = Renderer(recording.scene, [camera], shots[:1], grids, shots[-1].time)
         frames = [renderer.render(shot.time + shot.delay, {camera.name: shot.world_from_camera}) for shot in shots]
         real = [fit(shot.image, camera.size) for shot in shots]

@@ -45,6 +45,10 @@ def select(rig: Sequence[Camera], names: Sequence[str]) -> tuple[Camera, ...]:
     return tuple(dict.fromkeys(known[name.upper()] for name in names))
 
 
+def most_forward(rig: Sequence[Camera]) -> Camera:
+    return min(rig, key=lambda camera: abs(camera.yaw))
+
+
 def clockwise(rig: Sequence[Camera]) -> tuple[Camera, ...]:
     """The order of the strip: round from the left, which for nuScenes is FL, F, FR, BR, B, BL."""
     return tuple(sorted(rig, key=lambda camera: (np.radians(95) - camera.yaw) % (2 * np.pi)))

@@ -18,7 +18,7 @@ from roadcast.formats.scene_file import save_scene
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
 from roadcast.pipeline.finisher import Drafted, Finisher
-from roadcast.pipeline.plan import Plan, make_plan
+from roadcast.pipeline.plan import SAME_MOMENT, Plan, make_plan
 from roadcast.pipeline.recordings import grids_of, load_shot
 from roadcast.pipeline.request import Request
 from roadcast.progress import track
@@ -27,7 +27,6 @@ from roadcast.render.renderer import Renderer
 from roadcast.scene.classes import ROAD
 from roadcast.scene.scene import Scene
 
-_SAME_MOMENT = 0.06  # seconds within which a photo is the frame itself
 _KEY_DISTANCE, _KEY_TURN = 3.0, 0.25  # metres and radians between the photos that are reprojected
 _VIDEO_INTERVAL = 0.3
 _MOSTLY_INVENTED = 0.25
@@ -109,7 +108,7 @@ def _draft(plan: Plan, renderer: Renderer, moment: float) -> Drafted:
     """A view that a photo shows at this moment is that photo, with labels from where it was really taken."""
     names = {camera.name for camera in plan.cameras}
     close = [
-        p for p in plan.scene.photos if p.camera in names and abs(p.time - moment) <= min(_SAME_MOMENT, 0.5 / plan.fps)
+        p for p in plan.scene.photos if p.camera in names and abs(p.time - moment) <= min(SAME_MOMENT, 0.5 / plan.fps)
     ]
     nearest = {photo.camera: photo for photo in sorted(close, key=lambda photo: -abs(photo.time - moment))}
     shots = {name: load_shot(plan.scene, photo) for name, photo in nearest.items()}

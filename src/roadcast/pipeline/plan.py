@@ -27,6 +27,8 @@ from roadcast.traffic.street import street_scene
 FRAMES, FPS, SPEED = 25, 10.0, 7.0
 BUILT_IN_SCENE = "street"
 MAX_STREET_SECONDS = 600
+SAME_MOMENT = 0.06
+"""Seconds within which a photo is the frame itself."""
 _FRESH = 1.0  # seconds for which a photo may stand for the start
 
 
@@ -111,9 +113,9 @@ def _load(request: Request, duration: float, notes: list[str]) -> Scene:
     if not first <= start <= last:
         raise InputError(f"the start {start:g} s is outside the scene, which runs from {first:g} to {last:g} s")
     scene = scene.starting_at(start) if start else scene
-    latest = max((photo.time for photo in scene.photos if -_FRESH <= photo.time <= 0.06), default=np.inf)
+    latest = max((photo.time for photo in scene.photos if -_FRESH <= photo.time <= SAME_MOMENT), default=np.inf)
     kept = {
-        "first": [photo for photo in scene.photos if abs(photo.time - latest) < 0.06],
+        "first": [photo for photo in scene.photos if abs(photo.time - latest) < SAME_MOMENT],
         "all": [photo for photo in scene.photos if photo.time >= -_FRESH],
         "none": [],
     }[request.photos]
@@ -154,7 +156,7 @@ def _with_front_view(
 ) -> tuple[Scene, Camera]:
     """Make the image or video the photos of the rig's most forward camera."""
     cameras = scene.rig or ()
-    old = front = min(cameras, key=lambda camera: abs(camera.yaw))
+    old = front = rig.most_forward(cameras)
     calibrated = (request.rig is not None or cameras != rig.NUSCENES) and not request.describes_camera
     needs_odometry = request.front_video and request.scene is None and request.trajectory is None
     if calibrated:
