@@ -24,7 +24,7 @@ def data():
 
 @pytest.fixture(autouse=True, scope="session")
 def private_index_cache(tmp_path_factory):
-    import roadcast.render.jit  # noqa: F401 (compiled kernels stay in the usual cache)
+    import roadcast.jit  # noqa: F401 (compiled kernels stay in the usual cache)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

@@ -9,7 +9,7 @@ from jaxtyping import Float, UInt8
 from roadcast.benchmarks.timing import Comparison, median_times
 from roadcast.geometry import grid, pose, rig
 from roadcast.geometry.camera import Camera
-from roadcast.render.jit import in_parallel, kernel
+from roadcast.jit import in_parallel, kernel
 from roadcast.render.vectors import position, rotate
 from roadcast.render.voxels import Labels, cast_occupancy, walk
 from roadcast.scene.classes import FREE

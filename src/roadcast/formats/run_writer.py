@@ -13,7 +13,7 @@ from roadcast.formats.images import Picture, encode_depth, write_png
 from roadcast.formats.run import frame_file
 from roadcast.formats.video import video_writer
 from roadcast.geometry import pose
-from roadcast.render.jit import in_parallel
+from roadcast.jit import in_parallel
 from roadcast.render.renderer import Controls, Frame, Renderer
 from roadcast.scene.classes import OTHERS
 

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from jaxtyping import Float, Int
 
-from roadcast.render.jit import helper
+from roadcast.jit import helper
 from roadcast.render.vectors import clamp
 from roadcast.scene.roadmap import Line, outlines_of, segments_of
 

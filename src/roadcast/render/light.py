@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
-from roadcast.render.jit import helper
+from roadcast.jit import helper
 from roadcast.render.vectors import Vector, along, clamp, dot, mix, noise, ramp, scale
 from roadcast.scene.scene import TimeOfDay, Weather
 

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from roadcast.jit import helper
 from roadcast.render import shapes
 from roadcast.render.ground import ON_ROAD, Ground, cover_at, marks_at
-from roadcast.render.jit import helper
 from roadcast.render.vectors import (
     Vector,
     along,

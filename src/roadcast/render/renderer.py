@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float, UInt8, UInt16
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
+from roadcast.jit import in_parallel
 from roadcast.render import labels
-from roadcast.render.jit import in_parallel
 from roadcast.render.photos.album import Album, Reprojection
 from roadcast.render.photos.shot import Shot
 from roadcast.render.wireframes import Wireframes

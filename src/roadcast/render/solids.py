@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from roadcast.render.jit import helper
+from roadcast.jit import helper
 from roadcast.render.shapes import BLOCK, LEAVES, POST, WHEEL
 from roadcast.render.vectors import FAR, Vector, along, dot, scale, solid_noise, times, vector
 

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
 from roadcast.geometry import pose
+from roadcast.jit import helper, kernel
 from roadcast.render.bodies import Hierarchy, first_hit, hit_body, open_sky
 from roadcast.render.ground import ON_ROAD, ON_WALKWAY, Ground, cover_at
-from roadcast.render.jit import helper, kernel
 from roadcast.render.light import Light, clear_sky, sky
 from roadcast.render.materials import body_material, ground_material, voxel_material
 from roadcast.render.vectors import (

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from jaxtyping import Float
 
-from roadcast.render.jit import helper
+from roadcast.jit import helper
 
 Vector = tuple[float, float, float]
 FAR = 1e9

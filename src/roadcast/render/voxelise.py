@@ -3,8 +3,8 @@
 import numpy as np
 
 from roadcast.geometry import grid, pose
+from roadcast.jit import kernel
 from roadcast.render.bodies import first_hit
-from roadcast.render.jit import kernel
 from roadcast.render.tracer import Stage, ground_label
 from roadcast.render.vectors import along, rotate, transform
 from roadcast.render.voxels import Labels

@@ -13,7 +13,7 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import grid, pose
 from roadcast.geometry.camera import Camera
-from roadcast.render.jit import helper, in_parallel, kernel
+from roadcast.jit import helper, in_parallel, kernel
 from roadcast.render.vectors import FAR, Vector, along, position, reciprocal, rotate, transform
 from roadcast.scene.classes import FREE
 

@@ -14,6 +14,9 @@ Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 Point = tuple[Coordinate, Coordinate]
 Polyline = Annotated[list[Point], Field(min_length=2)]
 Ring = Annotated[list[Point], Field(min_length=3)]
+Aspect = Literal["red", "amber", "green"]
+Side = Literal["left", "right"]
+Setting = Literal["town", "country"]
 
 
 class Area(Record):
@@ -39,6 +42,25 @@ class Lane(Record):
     """In the direction of travel."""
     width: PositiveFloat = 3.5
     successors: list[str] = Field(default_factory=list)
+    speed_limit: Annotated[float, Field(gt=0, le=100)] | None = None
+    """In m/s."""
+
+
+class Signal(Record):
+    """A traffic light or a sign, on a post."""
+
+    kind: Literal["light", "stop", "yield"]
+    position: Point
+    heading: float
+    """The direction of the traffic that it faces."""
+    lanes: list[str] = Field(default_factory=list)
+    """It holds traffic at the ends of these."""
+    states: list[tuple[float, Aspect]] = Field(default_factory=list)
+    """From which time on a light shows what. The first also holds earlier; with none, the light is dark."""
+
+    def aspect(self, time: float) -> Aspect | None:
+        shown = [state for state in self.states if state[0] <= time]
+        return (max(shown) if shown else min(self.states))[1] if self.states else None
 
 
 class RoadMap(Record):
@@ -47,6 +69,11 @@ class RoadMap(Record):
     crossings: list[Area] = Field(default_factory=list)
     lines: list[Line] = Field(default_factory=list)
     lanes: list[Lane] = Field(default_factory=list)
+    signals: list[Signal] = Field(default_factory=list)
+    keep: Side = "right"
+    """The side of the road that traffic drives on."""
+    setting: Setting = "town"
+    """What the roadside is furnished as."""
 
 
 def union(areas: Iterable[Area]) -> shapely.Geometry:

@@ -93,7 +93,12 @@ class Scene(Record):
             [item.model_copy(update={"time": item.time - start}) for item in items]
             for items in (self.photos, self.occupancy)
         )
-        return self.replace(tracks=tracks, photos=photos, occupancy=grids)
+        signals = [
+            signal.model_copy(update={"states": [(time - start, aspect) for time, aspect in signal.states]})
+            for signal in self.map.signals
+        ]
+        road = self.map.model_copy(update={"signals": signals})
+        return self.replace(map=road, tracks=tracks, photos=photos, occupancy=grids)
 
     def steered(self, path: Trajectory) -> Self:
         """The ego follows `path` from where it is at time 0. Other tracks, photos and grids stay where they are."""

@@ -16,6 +16,7 @@ EGO_SIZE = (4.1, 1.75, 1.55)
 REAR_AXLE_OFFSET = 1.3
 
 Length = Annotated[float, Field(ge=0.01, le=200)]
+Channel = Annotated[int, Field(ge=0, le=255)]
 
 
 class Track(Record):
@@ -25,6 +26,8 @@ class Track(Record):
     """Length, width, height."""
     states: Annotated[list[list[float]], Field(min_length=1)]
     """Rows `t, x, y, heading` of the box's centre; `z`, `pitch` and `roll` may follow."""
+    colour: tuple[Channel, Channel, Channel] | None = None
+    """Of its paint or clothes, in sRGB. By default the scene's seed chooses."""
 
     @field_validator("states")
     @classmethod

@@ -10,9 +10,9 @@ from safetensors.numpy import save
 from roadcast.formats.files import staged_file
 from roadcast.formats.images import read_image
 from roadcast.geometry.camera import fit, size_with_area
+from roadcast.jit import cores, in_parallel
 from roadcast.pipeline.recordings import Footage
 from roadcast.progress import track
-from roadcast.render.jit import cores, in_parallel
 from roadcast.training import examples
 from roadcast.training.data import TrainingData
 from roadcast.training.examples import Example

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
-from roadcast.render.jit import helper
+from roadcast.jit import helper
 from roadcast.render.photos.shot import Shot
 from roadcast.render.vectors import FAR
 

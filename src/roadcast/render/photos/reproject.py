@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from roadcast.geometry import camera, pose
-from roadcast.render.jit import helper, kernel
+from roadcast.jit import helper, kernel
 from roadcast.render.photos.plates import Source, sample
 from roadcast.render.vectors import (
     FAR,

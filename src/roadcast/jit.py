@@ -1,5 +1,6 @@
 """Compiling kernels with numba, and running them on all cores."""
 
+import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterable
@@ -15,26 +16,22 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+_CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shapes.py")}
 
 
-def _cache_folder() -> str:
-    # numba only watches a kernel's own file, so the folder is named after all that the kernels are built from.
-    package = Path(__file__).parent.parent
-    constants = [package / name for name in ("geometry/camera.py", "scene/classes.py", "render/shapes.py")]
-    compiled = [
-        text for file in sorted((package / "render").rglob("*.py")) if b"@helper" in (text := file.read_bytes())
-    ]
-    compiled += map(Path.read_bytes, constants)
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels"
-    return str(Path(root) / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
-
-
-_CACHE_FOLDER = _cache_folder()
+@functools.cache
+def _cache_folder(package: str) -> str:
+    # numba only watches a kernel's own file, so the folder is named after all that a package's kernels are built from.
+    root = Path(__file__).parent
+    compiled = [text for file in sorted((root / package).rglob("*.py")) if b"@helper" in (text := file.read_bytes())]
+    compiled += [(root / name).read_bytes() for name in _CONSTANTS.get(package, ())]
+    cache = numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels"
+    return str(Path(cache) / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__.split(".")[1])
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     finally:
