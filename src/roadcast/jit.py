@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels")
 _CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shapes.py")}
 
 
@@ -25,8 +26,7 @@ def _cache_folder(package: str) -> str:
     root = Path(__file__).parent
     compiled = [text for file in sorted((root / package).rglob("*.py")) if b"@helper" in (text := file.read_bytes())]
     compiled += [(root / name).read_bytes() for name in _CONSTANTS.get(package, ())]
-    cache = numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels"
-    return str(Path(cache) / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
+    return str(_CACHE / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
 
 
 def kernel(function: Function) -> Function:

@@ -149,4 +149,5 @@ def _map(root: Path, location: str, world_from_ego: pose.Pose) -> RoadMap:
         _log.warning("The map expansion %s is not downloaded; the road will be drawn under the tracks.", file)
         return RoadMap()
     region = shapely.MultiPoint(world_from_ego[:, :2, 3]).convex_hull.buffer(MAP_RADIUS)
-    return read_map(file, region, yellow_centre_lines=location.startswith("boston"))
+    road = read_map(file, region, yellow_centre_lines=location.startswith("boston"))
+    return road.model_copy(update={"keep": "left" if location.startswith("singapore") else "right"})
