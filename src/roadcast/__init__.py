@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from roadcast.api.generating import generate, import_nuscenes
+from roadcast.api.generating import generate
+from roadcast.api.importing import import_argoverse2, import_nuscenes
 from roadcast.api.measuring import bench, evaluate_prediction
 from roadcast.api.training import train_video
 from roadcast.errors import InputError
@@ -36,8 +37,8 @@ _LAZY = {
 }
 __all__ = [
     "Camera", "InputError", "Renderer", "Run", "Scene", "Track", "bench", "cast_occupancy", "evaluate_prediction",
-    "generate", "import_nuscenes", "load_rig", "load_scene", "read_nuscenes", "read_occupancy", "save_scene",
-    "street_scene", "train_video",
+    "generate", "import_argoverse2", "import_nuscenes", "load_rig", "load_scene", "read_nuscenes", "read_occupancy",
+    "save_scene", "street_scene", "train_video",
 ]  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import tyro
 
-from roadcast.api import generating, measuring, training
+from roadcast.api import generating, importing, measuring, training
 from roadcast.errors import InputError
 
 
@@ -30,7 +30,8 @@ def _wrote(path: Path) -> str:
 # Each command's call, and how its result is printed.
 COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "generate": (generating.generate, _describe_run),
-    "import nuscenes": (generating.import_nuscenes, _wrote),
+    "import nuscenes": (importing.import_nuscenes, _wrote),
+    "import argoverse2": (importing.import_argoverse2, _wrote),
     "train video": (training.train_video, _wrote),
     "evaluate prediction": (measuring.evaluate_prediction, lambda scores: json.dumps(scores, indent=2)),
     "bench": (measuring.bench, lambda rows: "\n".join(map(str, rows))),

@@ -69,22 +69,3 @@ def generate(
 
     with validating(""):
         return run_request(Request(**asked), Path(out), overwrite)
-
-
-def import_nuscenes(root: File, /, name: str, out: File, occ3d: File | None = None, overwrite: bool = False) -> Path:
-    """Turn one nuScenes scene into a scene.json, with copies of its key-frame images and Occ3D grids.
-
-    Args:
-        root: The folder that holds v1.0-mini or v1.0-trainval, samples and maps. A partial download will do.
-        name: Such as scene-0103.
-        out: The folder to write.
-        occ3d: Occ3D's gts folder, if that is not in the root.
-        overwrite: Replace an earlier import in the same folder.
-    """
-    from roadcast.formats.files import staged_folder
-    from roadcast.formats.nuscenes.reader import read_nuscenes
-    from roadcast.formats.scene_file import save_scene
-
-    with staged_folder(Path(out), overwrite, ("scene.json", "scene_files")) as folder:
-        save_scene(read_nuscenes(root, name, occ3d), folder / "scene.json")
-    return Path(out) / "scene.json"
