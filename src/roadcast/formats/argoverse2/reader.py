@@ -71,7 +71,7 @@ def _map(folder: Path) -> RoadMap:
     return RoadMap()
 
 
-def _track(name: str, category: Category, size: tuple[float, ...], states: np.ndarray) -> Track:
+def _track(name: str, category: Category, size: tuple[float, float, float], states: np.ndarray) -> Track:
     if len(states) == 1:  # a single state would make it stand there throughout
         states = states + np.outer([-_PERIOD / 2, _PERIOD / 2], np.eye(states.shape[1])[0])
     return Track(id=name, category=category, size=size, states=states.round(6).tolist())
