@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import shapely
@@ -36,7 +36,7 @@ class _Crossing(BaseModel):
 
 class _Segment(BaseModel):
     id: int
-    lane_type: str
+    lane_type: Literal["VEHICLE", "BUS", "BIKE"]
     successors: list[int]
     left_lane_boundary: _Path
     right_lane_boundary: _Path

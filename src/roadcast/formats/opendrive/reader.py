@@ -21,6 +21,7 @@ from roadcast.scene.roadmap import Lane, RoadMap, Setting, Signal, points_of, un
 MAX_KILOMETRES = 500
 MAX_LANE_KILOMETRES = 3000
 MAX_LANES = 50_000
+MAX_IN_ROAD = 2000
 _SETBACK = 0.5
 _log = logging.getLogger(__name__)
 
@@ -50,6 +51,8 @@ def _check_size(root: Element) -> None:
     for road in root.iterfind("road"):
         with _about(f"road {road.get('id')}"):
             length = sum(abs(number(piece, "length")) + 1 for piece in road.iterfind("planView/geometry")) / 1000
+            if max(len(road.findall(path)) for path in ("lanes/laneSection", ".//lane", "signals/*")) > MAX_IN_ROAD:
+                raise InputError(f"has more than the limit of {MAX_IN_ROAD:,} lanes, lane sections or signals")
         total += length
         lanes += length * max((len(part.findall("*/lane")) for part in road.iterfind("lanes/laneSection")), default=0)
     if total > MAX_KILOMETRES or lanes > MAX_LANE_KILOMETRES:
