@@ -26,7 +26,7 @@ def elsewhere(tmp_path, monkeypatch):
     "block", blocks("README.md", "sh") + blocks("docs/generating.md", "sh"), ids=lambda b: b.split()[-1]
 )
 def test_commands(block, request, photo, drive):
-    names = {"PHOTO": photo, "VIDEO": drive.folder / "video.mp4"}
+    names = {"PHOTO": photo, "VIDEO": drive.folder / "cameras/CAM_FRONT.mp4"}
     if "NUSCENES" in block:
         names["NUSCENES"] = request.getfixturevalue("data") / "nuscenes"
     for program, *words in (shlex.split(line, comments=True) for line in block.splitlines()):

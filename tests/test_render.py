@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -7,7 +8,7 @@ import shapely
 from roadcast import Camera, Renderer, Scene, street_scene
 from roadcast.geometry import boxes, pose, rig
 from roadcast.scene import classes
-from roadcast.scene.roadmap import union
+from roadcast.scene.roadmap import Line, RoadMap, union
 
 
 def world_points(view):
@@ -96,12 +97,14 @@ def test_the_road_is_there_after_kilometres(front):
 
 
 @pytest.mark.parametrize(
-    "change", [{"weather": w} for w in ("rain", "fog", "snow")] + [{"time_of_day": t} for t in ("dusk", "night")]
+    ("weather", "time_of_day"), list(itertools.product(("clear", "rain", "fog", "snow"), ("day", "dusk", "night")))[1:]
 )
-def test_the_look_changes_and_the_labels_do_not(street, front, change):
-    plain, changed = (Renderer(scene, [front]).render(0).views[0] for scene in (street, street.replace(**change)))
+def test_the_look_changes_and_the_labels_do_not(street, front, weather, time_of_day):
+    scenes = street, street.replace(weather=weather, time_of_day=time_of_day)
+    plain, changed = (Renderer(scene, [front]).render(0).views[0] for scene in scenes)
     assert np.abs(plain.draft.astype(int) - changed.draft).mean() > 15
-    assert (plain.semantics == changed.semantics).all()
+    for label in ("depth", "semantics", "instances"):
+        assert (getattr(plain, label) == getattr(changed, label)).all()
     assert plain.boxes == changed.boxes
 
 
@@ -120,3 +123,11 @@ def test_nothing_collides_in_the_built_in_street(seed):
         ]
         outlines = shapely.polygons(corners)
         assert len(shapely.STRtree(outlines).query(outlines, "intersects")[0]) == len(tracks)
+
+
+def test_paint_of_no_length_is_skipped(scene_of, front):
+    lines = [Line(points=[(9, 1), (9, 1)], pattern=pattern) for pattern in ("solid", "dashed", "double")]
+    plain, marked = (
+        Renderer(scene_of(map=RoadMap(lines=own)), [front.scaled((112, 64))]).render(0).views[0] for own in ([], lines)
+    )
+    assert (plain.draft == marked.draft).all()

@@ -14,10 +14,12 @@ from roadcast.formats.run import frame_file
 from roadcast.formats.video import video_writer
 from roadcast.geometry import pose
 from roadcast.jit import in_parallel
+from roadcast.render.birdseye import BirdsEye, caption
 from roadcast.render.renderer import Controls, Frame, Renderer
 from roadcast.scene.classes import OTHERS
 
 _OVERVIEW_WIDTH = 2048
+_BIRDS_EYE_SHAPE = 0.75  # its width over its height
 
 
 def write_json(path: Path, content: object) -> None:
@@ -34,6 +36,8 @@ class RunWriter(contextlib.ExitStack):
         self.agents = renderer.world.agents.tracks
         self._videos: dict[str, Callable[[Picture], None]] = {}
         self._lists: dict[str, TextIO] = {}
+        self._overview = Overview(renderer)
+        self._times: dict[int, float] = {}
 
     def __enter__(self) -> "RunWriter":
         labels = self.folder / "labels"
@@ -60,6 +64,7 @@ class RunWriter(contextlib.ExitStack):
 
     def add_labels(self, index: int, frame: Frame) -> None:
         moment = frame.moment
+        self._times[index] = moment.time
         cameras = {view.camera.name: view.world_from_camera.round(9).tolist() for view in frame.views}
         ego = moment.world_from_ego.round(9).tolist()
         self._record("poses", frame=index, time=moment.time, world_from_ego=ego, world_from_camera=cameras)
@@ -112,26 +117,38 @@ class RunWriter(contextlib.ExitStack):
             self._append(f"controls/{kind}/{view.camera.name}", picture)
 
     def add_pictures(self, index: int, pictures: Sequence[Picture]) -> None:
-        names = [camera.name for camera in self.renderer.cameras]
-        for name, picture in zip(names, pictures, strict=True):
+        """A frame's pictures follow its labels."""
+        for name, picture in zip(self._overview.names, pictures, strict=True):
             self._append(f"cameras/{name}", picture)
             if self.lossless:
                 write_png(frame_file(self.folder / "frames" / name, index), picture)
-        self._append("video", overview(names, pictures), quality=20)
+        self._append("video", self._overview.draw(self._times.pop(index), pictures), quality=20)
 
 
-def overview(names: Sequence[str], pictures: Sequence[Picture]) -> Picture:
-    """The views in rows, each with its name if there are several, at a size that every player takes."""
-    height, width = pictures[0].shape[:2]
-    columns = len(names) if len(names) < 4 else -(-len(names) // 2)
-    sheet = np.zeros((-(-len(names) // columns) * height, columns * width, 3), np.uint8)
-    for index, (name, picture) in enumerate(zip(names, pictures, strict=True)):
-        top, left = index // columns * height, index % columns * width
-        sheet[top : top + height, left : left + width] = picture
-        for shade, offset in ((0, 1), (255, 0)) if len(names) > 1 else ():
-            place = (left + 5 + offset, top + height - 6 + offset)
-            cv2.putText(sheet, name, place, cv2.FONT_HERSHEY_SIMPLEX, 0.35, (shade,) * 3, 1, cv2.LINE_AA)
-    if sheet.shape[1] > _OVERVIEW_WIDTH:
-        size = (_OVERVIEW_WIDTH, max(2, len(sheet) * _OVERVIEW_WIDTH // sheet.shape[1]))
-        sheet = cv2.resize(sheet, size, interpolation=cv2.INTER_AREA)
-    return sheet[: len(sheet) // 2 * 2, : sheet.shape[1] // 2 * 2]
+class Overview:
+    """The views in rows beside a bird's-eye view, at a size that every player takes."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self.names = [camera.name for camera in renderer.cameras]
+        self.columns = len(self.names) if len(self.names) < 4 else -(-len(self.names) // 2)
+        self.rows = -(-len(self.names) // self.columns)
+        width, height = np.multiply(renderer.cameras[0].size, (self.columns, self.rows))
+        scene = renderer.world.scene
+        beside = _BIRDS_EYE_SHAPE * height if scene.agents or scene.map.drivable else 0
+        shrink = min(1, _OVERVIEW_WIDTH / (width + beside))
+        width, height, beside = (max(2, int(side * shrink) // 2 * 2) if side else 0 for side in (width, height, beside))
+        self.size, self.shrunk = (width, height), shrink < 1
+        self.birds_eye = BirdsEye(renderer.world, (beside, height)) if beside else None
+
+    def draw(self, time: float, pictures: Sequence[Picture]) -> Picture:
+        height, width = pictures[0].shape[:2]
+        sheet = np.zeros((self.rows * height, self.columns * width, 3), np.uint8)
+        for index, (name, picture) in enumerate(zip(self.names, pictures, strict=True)):
+            top, left = index // self.columns * height, index % self.columns * width
+            sheet[top : top + height, left : left + width] = picture
+            if len(self.names) > 1:
+                caption(sheet[top : top + height, left : left + width], name)
+        if self.shrunk:
+            sheet = cv2.resize(sheet, self.size, interpolation=cv2.INTER_AREA)
+        sheet = sheet[: self.size[1], : self.size[0]]
+        return np.hstack([sheet, self.birds_eye.draw(time)]) if self.birds_eye else sheet

@@ -3,12 +3,14 @@
 import zlib
 
 import numpy as np
-from jaxtyping import Float, Int
+import shapely
+from jaxtyping import Bool, Float, Int
 
 from roadcast.geometry import pose
 from roadcast.render.bodies import Bodies, make_bodies
 from roadcast.render.shapes import SHAPES
 from roadcast.scene.classes import CLASSES
+from roadcast.scene.roadmap import Lane
 from roadcast.scene.tracks import Track
 
 _PAINTS = np.array(
@@ -31,10 +33,15 @@ _SLENDER = ("pedestrian", "bicycle", "motorcycle", "traffic_cone")
 _RIDDEN_HEIGHT = 1.45  # a lower two-wheeler has no rider in its box
 _TOLERANCE = 1e-3  # seconds
 _PACE = 1.45  # metres for two steps
+_GLANCE = 0.3  # seconds over which a speed is measured
+_BRAKING = 0.9  # m/s²
+_STANDING = 0.3  # m/s
+_PARKED = 2.0  # a vehicle that never moves farther has its lights off, unless it stands in a lane
+_IN_LANE = 1.0
 
 
 class Agents:
-    def __init__(self, tracks: list[Track], seed: int) -> None:
+    def __init__(self, tracks: list[Track], seed: int, lanes: list[Lane]) -> None:
         self.tracks = tracks
         self.paths = [track.trajectory() for track in tracks]
         self.has_height = np.array([track.has_height for track in tracks], dtype=bool)
@@ -48,6 +55,14 @@ class Agents:
             _PAINTS[(paint * len(_PAINTS)).astype(int)],
         )
         self.bodies["colour"][self.bodies["label"] == CLASSES.index("construction_vehicle")] = _WORKS_YELLOW
+        for body, track in zip(self.bodies, tracks, strict=True):
+            if track.colour:
+                body["colour"], body["painted"] = 0.01 + 0.7 * (np.array(track.colour) / 255) ** 2.2, True
+        self._lanes = shapely.STRtree([shapely.LineString(lane.centre) for lane in lanes])
+        moves = np.array([np.ptp(path.states[:, :2], axis=0).max() > _PARKED for path in self.paths], dtype=bool)
+        self.bodies["running"] = moves | self._in_lane(
+            np.array([path.states[0, :2] for path in self.paths]).reshape(-1, 2)
+        )
         self.bodies["instance"] = np.arange(1, len(tracks) + 1)
         self.bodies["variety"] = variety
         # All tracks' states on one axis, each on a stretch of its own, so that one search finds them all.
@@ -57,6 +72,9 @@ class Agents:
             [[], *(path.times + offset for path, offset in zip(self.paths, self._offsets, strict=True))]
         )
         self._places = np.hstack([[], *(path.states[:, :2] @ [1, 1j] for path in self.paths)])
+
+    def _in_lane(self, places: Float[np.ndarray, "n 2"]) -> Bool[np.ndarray, "n"]:
+        return np.isin(np.arange(len(places)), self._lanes.query(shapely.points(places), "dwithin", _IN_LANE)[0])
 
     def present(self, time: float, place: Float[np.ndarray, "2"], radius: float) -> list[int]:
         """Agents near a place. One exists from its first state to its last; with a single state, throughout."""
@@ -69,13 +87,20 @@ class Agents:
 
     def at(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
         """These agents' bodies, not yet placed, and `world_from_box` for each."""
-        moments = time + np.array([0, -0.3, 0.3])
-        states = np.array([self.paths[index].state(moments) for index in indices]).reshape(-1, 3, 6)
-        before, after = np.linalg.norm(states[:, 1:, :2] - states[:, :1, :2], axis=-1).T / 0.3
+        # Speeds are measured just inside a track's ends, beyond which it would seem to stand.
+        middles = np.clip(time, self._firsts[indices] + _GLANCE, self._lasts[indices] - _GLANCE)
+        moments = np.column_stack([np.full(len(indices), time), middles[:, None] + [0, -_GLANCE, _GLANCE]])
+        states = np.array([self.paths[index].state(own) for index, own in zip(indices, moments, strict=True)])
+        states = states.reshape(-1, 4, 6)
+        before, after = np.linalg.norm(states[:, 2:, :2] - states[:, 1:2, :2], axis=-1).T / _GLANCE
         bodies = self.bodies[indices]
-        phase = np.array([self.paths[index].travelled(time) for index in indices]) / _PACE + bodies["variety"]
+        travelled = np.array([self.paths[index].travelled(time) for index in indices])
+        phase = travelled / _PACE + bodies["variety"]
         bodies["stride"] = np.sin(2 * np.pi * phase) * np.minimum(np.maximum(before, after), 1)
-        bodies["braking"] = before - after > 0.3
+        waiting = bodies["running"] & (after < _STANDING)
+        if (unmoved := waiting & (travelled < _PARKED)).any():  # at the kerb, it has yet to pull out
+            waiting[unmoved] = self._in_lane(states[unmoved, 0, :2])
+        bodies["braking"] = waiting | bodies["running"] & (before - after > _BRAKING * _GLANCE)
         return bodies, pose.from_state(states[:, 0])
 
     def hulls(self, indices: list[int]) -> Int[np.ndarray, "agents 2"]:
@@ -94,4 +119,9 @@ class Agents:
 def _shape(track: Track, variety: float) -> str:
     if track.category in ("bicycle", "motorcycle") and track.size[2] < _RIDDEN_HEIGHT:
         return f"parked_{track.category}"
-    return "estate" if track.category == "car" and (variety < 0.4 or track.size[2] > 1.7) else track.category
+    length, _, height = track.size
+    if track.category == "truck" and length > 9:
+        return "articulated_truck" if length >= 12 else "long_truck"
+    if track.category == "car" and length > 5 and height > 1.9:
+        return "van"
+    return "estate" if track.category == "car" and (variety < 0.4 or height > 1.7) else track.category

@@ -23,6 +23,9 @@ BODY = np.dtype(
         ("instance", np.int64),  # 0 for scenery
         ("variety", np.float64),  # a random number of its own
         ("stride", np.float64),  # -1..1 through a step
+        ("shows", np.int64),  # the material of a traffic light's lit lens
+        ("painted", np.bool_),  # its colour was asked for
+        ("running", np.bool_),  # not parked
         ("braking", np.bool_),
         ("from_photo", np.bool_),
     ],

@@ -8,7 +8,7 @@ from roadcast.geometry import pose
 from roadcast.geometry.trajectory import distances_along
 from roadcast.render.bodies import Bodies, make_bodies, place
 from roadcast.scene.classes import MANMADE, VEGETATION
-from roadcast.scene.roadmap import outlines_of
+from roadcast.scene.roadmap import Setting, outlines_of
 
 _WALLS = np.array(
     [
@@ -22,45 +22,70 @@ _WALLS = np.array(
         (0.40, 0.44, 0.47),
     ]
 )
+_CROWN = 3.5  # the radius of a large tree
+_COPSE = 8  # trees
 Spots = Float[np.ndarray, "n 3"]  # x, y and the heading that leads away from the road
 
 
-def furnish(road: shapely.Geometry, paved: shapely.Geometry, routes: shapely.Geometry, seed: int) -> Bodies:
-    """Scenery that keeps clear of the road and of the `routes` that tracks sweep."""
+def furnish(
+    road: shapely.Geometry,
+    paved: shapely.Geometry,
+    routes: shapely.Geometry,
+    sight_lines: np.ndarray,
+    setting: Setting,
+    seed: int,
+) -> Bodies:
+    """Scenery that keeps clear of the road, of the `routes` that tracks sweep and of the lines of sight to signals."""
     rng = np.random.default_rng([seed, 1])
-    taken = shapely.union(paved, routes)
+    taken = shapely.union_all([paved, routes, *shapely.buffer(sight_lines, 1.0, quad_segs=1)])
     traffic = shapely.union(road, routes)
     shapely.prepare([taken, traffic])
-    buildings, plots = _buildings(paved, taken, rng)
+    buildings, plots = _buildings(paved, taken, setting, rng)
+    posts = shapely.get_point(sight_lines, 0)
 
-    def free(spots: Spots, avoid: shapely.Geometry, room: float) -> Spots:
+    def free(spots: Spots, avoid: shapely.Geometry, room: float, from_signals: np.ndarray = sight_lines) -> Spots:
         points = shapely.points(spots[:, :2])
         clear = ~shapely.dwithin(avoid, points, room)
         clear[shapely.STRtree(plots).query(points, "dwithin", room)[0]] = False
+        clear[shapely.STRtree(from_signals).query(points, "dwithin", _CROWN)[0]] = False
         return spots[clear]
 
-    gardens = [_spots(paved, 17, rng, (near, near + 22)) for near in (2, 24, 46)]
-    trees = np.vstack([free(_spots(road, 19, rng, (0.9, 1.1)), traffic, 0.5), free(np.vstack(gardens), taken, 2)])
+    town = setting == "town"
+    if town:
+        gardens = [_spots(paved, 17, rng, (near, near + 22)) for near in (2, 24, 46)]
+        trees = np.vstack([free(_spots(road, 19, rng, (0.9, 1.1)), traffic, 0.5), free(np.vstack(gardens), taken, 2)])
+    else:
+        trees = free(np.vstack([_spots(paved, 38, rng, (4, 9)), _copses(paved, rng)]), taken, 3.5)
     tree_sizes = rng.uniform(0.8, 1.35, (len(trees), 1)) * rng.uniform([4.6, 4.6, 7.5], [6, 6, 9], (len(trees), 3))
-    bushes = free(_spots(paved, 5, rng, (1.2, 2.5)), taken, 1)
+    bushes = free(_spots(paved, 5, rng, (1.2, 2.5)) if town else _spots(paved, 22, rng, (3, 7)), taken, 1)
     bush_sizes = rng.uniform([1.4, 1.8, 0.8], [2, 3.4, 1.7], (len(bushes), 3))
     plants = np.vstack([trees, bushes])
     plants[: len(trees), 2] = rng.uniform(0, 2 * np.pi, len(trees))
     greens = rng.uniform([0.06, 0.13, 0.025], [0.14, 0.19, 0.05], (len(plants), 3))
     shapes = ["tree"] * len(trees) + ["bush"] * len(bushes)
-    greenery = _stand(make_bodies(shapes, np.vstack([tree_sizes, bush_sizes]), VEGETATION, greens), plants)
+    greenery = stand(make_bodies(shapes, np.vstack([tree_sizes, bush_sizes]), VEGETATION, greens), plants)
 
-    posts = free(_spots(road, 34, rng, (0.5, 0.5)), traffic, 0.3)
-    posts[:, 2] += np.pi
-    lamps = _stand(make_bodies(["lamp"] * len(posts), (2.4, 0.32, 8), MANMADE), _moved(posts, 1.12))
+    masts = free(_spots(road, 34, rng, (0.5, 0.5)), traffic, 0.3, posts) if town else np.empty((0, 3))
+    masts[:, 2] += np.pi
+    lamps = stand(make_bodies(["lamp"] * len(masts), (2.4, 0.32, 8), MANMADE), _moved(masts, 1.12))
     scenery = np.concatenate([buildings, greenery, lamps])
     scenery["variety"] = rng.random(len(scenery))
     return scenery
 
 
-def _buildings(paved: shapely.Geometry, taken: shapely.Geometry, rng: np.random.Generator) -> tuple[Bodies, np.ndarray]:
-    tallest = rng.uniform(12, 28)
-    front, behind = _spots(paved, 9, rng, (0.6, 4)), _spots(paved, 30, rng, (30, 80))
+def _copses(paved: shapely.Geometry, rng: np.random.Generator) -> Spots:
+    middles = np.vstack([_spots(paved, 90, rng, (15, 60)), _spots(paved, 55, rng, (70, 170))])
+    return np.repeat(middles, _COPSE, axis=0) + rng.normal(0, 7, (_COPSE * len(middles), 3))
+
+
+def _buildings(
+    paved: shapely.Geometry, taken: shapely.Geometry, setting: Setting, rng: np.random.Generator
+) -> tuple[Bodies, np.ndarray]:
+    if setting == "town":
+        tallest = rng.uniform(12, 28)
+        front, behind = _spots(paved, 9, rng, (0.6, 4)), _spots(paved, 30, rng, (30, 80))
+    else:  # a farmhouse now and then
+        tallest, front, behind = 8.5, _spots(paved, 450, rng, (25, 70)), np.empty((0, 3))
     spots = np.vstack([front, behind])
     sizes = rng.uniform([10, 10, 6.5], [17, 22, tallest], (len(spots), 3))
     sizes[len(front) :] *= 1.5
@@ -70,7 +95,7 @@ def _buildings(paved: shapely.Geometry, taken: shapely.Geometry, rng: np.random.
     kept = _apart(plots, ~shapely.intersects(taken, plots) & (rng.random(len(plots)) < 0.85))
     shapes = ["house" if height < 9.5 else "building" for height in sizes[kept, 2]]
     colours = _WALLS[rng.integers(len(_WALLS), size=len(shapes))] * rng.uniform(0.85, 1.1, (len(shapes), 1))
-    return _stand(make_bodies(shapes, sizes[kept], MANMADE, colours), spots[kept]), plots[kept]
+    return stand(make_bodies(shapes, sizes[kept], MANMADE, colours), spots[kept]), plots[kept]
 
 
 def _apart(plots: np.ndarray, wanted: Bool[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
@@ -107,5 +132,5 @@ def _poses(spots: Spots, z: Float[np.ndarray, "n"] | float) -> pose.Pose:
     return pose.from_state(states)
 
 
-def _stand(bodies: Bodies, spots: Spots) -> Bodies:
+def stand(bodies: Bodies, spots: Spots) -> Bodies:
     return place(bodies, _poses(spots, bodies["size"][:, 2] / 2))

@@ -7,12 +7,13 @@ the way from the centre to a point flips that cover, so edges stay sharp at any 
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import shapely
 from jaxtyping import Float, Int
 
 from roadcast.jit import helper
-from roadcast.render.vectors import clamp
+from roadcast.render.vectors import bilinear, clamp, ramp
 from roadcast.scene.roadmap import Line, outlines_of, segments_of
 
 ON_ROAD, ON_WALKWAY, WHITE, YELLOW = 1, 2, 4, 8
@@ -29,6 +30,8 @@ class Ground(NamedTuple):
     starts: Int[np.ndarray, "cells"]
     segments: Float[np.ndarray, "listed 6"]
     """Start, end, kind and width; grouped by cell."""
+    farmed: Float[np.ndarray, "side side"]
+    """1 well away from the road, where fields lie. In a town it is empty."""
 
 
 def ground_segments(
@@ -46,9 +49,12 @@ def ground_segments(
 
 def _strokes(line: Line) -> list[shapely.Geometry]:
     path = shapely.LineString(line.points)
+    if path.length == 0:
+        return []
     if line.pattern == "dashed":
         stations = np.arange(0, path.length, _DASH + _GAP)[:, None] + [0, _DASH]
-        return list(shapely.linestrings(shapely.get_coordinates(path.interpolate(stations)).reshape(-1, 2, 2)))
+        dashes = shapely.linestrings(shapely.get_coordinates(path.interpolate(stations)).reshape(-1, 2, 2))
+        return list(dashes[shapely.length(dashes) > 0])  # the last may start at the very end
     return [path.offset_curve(-0.13), path.offset_curve(0.13)] if line.pattern == "double" else [path]
 
 
@@ -65,6 +71,7 @@ def build_ground(
     walkway: shapely.Geometry,
     segments: Float[np.ndarray, "n 6"],
     centre: Float[np.ndarray, "2"],
+    country: bool,
 ) -> Ground:
     side = round(WINDOW / _CELL)
     corner = centre - WINDOW / 2 + [0.01373, 0.02917]  # keeps cell centres off outlines with round coordinates
@@ -78,7 +85,10 @@ def build_ground(
     keys = cells[segment, which] @ [side, 1]
     order = np.argsort(keys, kind="stable")
     starts = np.searchsorted(keys[order], np.arange(side * side + 1))
-    return Ground((float(corner[0]), float(corner[1])), cover.astype(np.int64), starts, segments[segment[order]])
+    farmed = cv2.GaussianBlur((cover == 0).astype(np.float32), (0, 0), 2) if country else np.empty((0, 0), np.float32)
+    return Ground(
+        (float(corner[0]), float(corner[1])), cover.astype(np.int64), starts, segments[segment[order]], farmed
+    )
 
 
 @helper
@@ -107,6 +117,13 @@ def cover_at(ground: Ground, x: float, y: float) -> int:
             if straddles and (ax * by > ay * bx) != ((ax - px) * (by - py) > (ay - py) * (bx - px)):
                 cover ^= int(row[4])
     return cover
+
+
+@helper
+def farmed_at(ground: Ground, x: float, y: float) -> float:
+    u, v = (x - ground.corner[0]) / _CELL - 0.5, (y - ground.corner[1]) / _CELL - 0.5
+    inside = 0 <= u < len(ground.farmed) - 1 and 0 <= v < len(ground.farmed) - 1
+    return ramp(0.84, 0.94, bilinear(ground.farmed, u, v)) if inside else 1.0
 
 
 @helper

@@ -25,6 +25,8 @@ class Light(NamedTuple):
     snow: float
     darkness: float
     """How strongly lamps and windows stand out."""
+    gloom: float
+    """How strongly vehicles' lights do, which are also on in bad weather."""
 
 
 _TIMES = {  # the sun's lowest and highest elevation; sun, ambient, zenith, horizon and cloud colours; darkness
@@ -49,14 +51,14 @@ _TIMES = {  # the sun's lowest and highest elevation; sun, ambient, zenith, hori
     "night": (
         (0.6, 1.1),
         (0, 0, 0),
-        (0.04, 0.042, 0.06),
-        (0.002, 0.003, 0.01),
-        (0.02, 0.02, 0.03),
-        (0.02, 0.02, 0.025),
+        (0.045, 0.052, 0.085),
+        (0.003, 0.005, 0.016),
+        (0.016, 0.02, 0.038),
+        (0.016, 0.018, 0.028),
         1,
     ),
 }
-_OVERCAST = {"rain": (0.55, 0.007), "fog": (0.85, 0.035), "snow": (0.95, 0.009)}  # brightness, haze
+_OVERCAST = {"rain": (0.5, 0.008), "fog": (0.85, 0.035), "snow": (0.95, 0.009)}  # brightness, haze
 
 
 def make_light(weather: Weather, time_of_day: TimeOfDay, seed: int) -> Light:
@@ -68,13 +70,15 @@ def make_light(weather: Weather, time_of_day: TimeOfDay, seed: int) -> Light:
     cloudiness, haze = rng.uniform(0.3, 0.55), 0.0016
     if weather in _OVERCAST:
         brightness, haze = _OVERCAST[weather]
-        horizon = cloud = brightness * (0.2 * horizon + 0.8 * horizon.mean())
+        tint = 0.2 + 0.5 * darkness**2  # clouds hide the blue of day, but not the colours of dusk or night
+        glow = 1 + 60 * haze * (darkness == 1)  # thick air spreads the light of lamps
+        horizon = cloud = brightness * glow * (tint * horizon + (1 - tint) * horizon.mean())
         sun, zenith, cloudiness = 0 * sun, 0.8 * horizon, 0.7
-        ambient = (0.5 + brightness) * (0.3 * ambient + 0.7 * ambient.mean())
+        ambient = (0.5 + brightness) * ((tint + 0.1) * ambient + (0.9 - tint) * ambient.mean())
     vectors = [(float(x), float(y), float(z)) for x, y, z in (to_sun, sun, ambient, zenith, horizon, cloud)]
-    return Light._make(
-        [*vectors, cloudiness, haze, float(weather == "rain"), float(weather == "snow"), float(darkness)]
-    )
+    gloom = min(1.0, 1.5 * darkness + 0.5 * (weather in _OVERCAST))
+    levels = (weather == "rain", weather == "snow", darkness, gloom)
+    return Light._make([*vectors, cloudiness, haze, *map(float, levels)])
 
 
 def matched_to(light: Light, photo: UInt8[np.ndarray, "height width 3"]) -> Light:

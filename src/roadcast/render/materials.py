@@ -3,9 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from roadcast.jit import helper
 from roadcast.render import shapes
-from roadcast.render.ground import ON_ROAD, Ground, cover_at, marks_at
+from roadcast.render.ground import ON_ROAD, Ground, cover_at, farmed_at, marks_at
+from roadcast.render.lamps import emission
+from roadcast.render.light import Light
 from roadcast.render.vectors import (
     Vector,
     along,
@@ -29,6 +33,14 @@ _UNLIT = (0.0, 0.0, 0.0)
 _GLASS = (0.012, 0.016, 0.02)
 _CONCRETE = (0.29, 0.28, 0.26)
 _CLASS_COLOURS = (PALETTE / 255) ** 2 * 0.25 + 0.05
+_SIGN_RED, _SIGN_WHITE = (0.55, 0.012, 0.015), (0.8, 0.8, 0.78)
+_CROPS = np.array([(0.33, 0.25, 0.07), (0.07, 0.15, 0.03), (0.13, 0.085, 0.05), (0.15, 0.2, 0.04), (0.09, 0.14, 0.04)])
+_STOP = np.array(
+    [
+        [dot == "#" for dot in row]
+        for row in ("### ### ### ###", "#    #  # # # #", "###  #  # # ###", "  #  #  # # #  ", "###  #  ### #  ")
+    ]
+)
 
 
 @helper
@@ -46,7 +58,10 @@ def ground_material(ground: Ground, label: int, point: Vector, direction: Vector
         wear = clamp(0.85 + 0.5 * speckle + 0.2 * patches)
         albedo = mix(scale((0.088, 0.088, 0.09), shade), (0.62, 0.62, 0.6), white * wear)
         return mix(albedo, (0.62, 0.43, 0.06), yellow * wear), 0.0, _UNLIT
-    if edge < 0.6:
+    farmland = len(ground.farmed) > 0 and label == TERRAIN
+    if farmland and edge < 0.45 + 0.2 * patches:
+        return scale((0.2, 0.18, 0.14), 1 + 0.9 * speckle), 0.0, _UNLIT
+    if edge < 0.6 and not farmland:
         before = along(point, direction, -KERB * slant)
         if cover_at(ground, before[0], before[1]) & ON_ROAD:  # the ray was still over the road at kerb height
             return scale(_CONCRETE, 0.55 + 0.2 * speckle), 0.0, _UNLIT
@@ -54,10 +69,61 @@ def ground_material(ground: Ground, label: int, point: Vector, direction: Vector
         return scale(_CONCRETE, 1.25 + 0.3 * speckle), 0.0, _UNLIT
     if label == TERRAIN:
         grass = mix((0.06, 0.11, 0.028), (0.15, 0.15, 0.055), clamp(0.4 + patches))
+        if farmland:
+            grass = mix(grass, scale(_field(x, y, blur), 1 + 0.3 * patches), farmed_at(ground, x, y))
         return scale(grass, 1 + 0.7 * speckle), 0.0, _UNLIT
     joint = clamp(1.5 - min(x % 0.9, y % 0.9) / max(blur, 0.015)) * min(1.0, 0.015 / blur)
     slab = (scramble(math.floor(x / 0.9), math.floor(y / 0.9)) - 0.5) * clamp(1 - 2 * blur)
     return scale(_CONCRETE, 0.9 + 0.15 * (patches + speckle + slab) - 0.4 * joint), 0.0, _UNLIT
+
+
+@helper
+def _field(x: float, y: float, blur: float) -> Vector:
+    across, lengthwise = 0.9 * x + 0.44 * y, 0.9 * y - 0.44 * x
+    strip = math.floor(across / 55)
+    crop = int(scramble(strip, math.floor(lengthwise / 90 + 0.37 * strip)) * len(_CROPS))
+    return scale(vector(_CROPS[crop]), 1 + 0.7 * (abs(across % 1.2 - 0.6) - 0.3) * clamp(1 - 1.5 * blur))
+
+
+@helper
+def _cargo(body: Any, part: Any, metres: Vector, facing: Vector, footprint: float, light: Light) -> Material:
+    """A lorry's box: doors behind, ribs and a stripe along it, and the tape and markers that outline it at night."""
+    size, paint = vector(body["size"]), vector(body["colour"])
+    colour = paint if body["painted"] else mix((0.66, 0.66, 0.64), paint, 0.15)
+    if abs(facing[2]) > 0.5 or facing[0] > 0.5:
+        return colour, 0.0, _UNLIT
+    above, below = metres[2] - part["low"][2] * size[2], size[2] - metres[2]
+    lit = light.gloom * body["running"]
+    if facing[0] < -0.5:
+        aside = abs(metres[1])
+        inside = min(size[1] / 2 - aside, above, below)
+        if below < 0.16 and aside > size[1] / 2 - 0.22:
+            return _SIGN_RED, 0.0, scale((1.0, 0.02, 0.01), 1.2 * lit)
+        if inside < 0.07:
+            return _SIGN_RED, 0.0, scale(_SIGN_RED, 0.55 * light.darkness)
+        hinge = inside < 0.3 and (above + 0.3) % 0.75 < 0.07
+        return scale(colour, 0.3 if aside < 0.02 else 0.55 if hinge or abs(aside - 0.3) < 0.02 else 1.0), 0.0, _UNLIT
+    if above < 0.12 and metres[0] % 1.8 < 0.25:
+        return (0.7, 0.3, 0.02), 0.0, scale((1.0, 0.35, 0.02), 2.5 * lit)
+    if 0.14 < above < 0.21 or below < 0.06:
+        return (0.7, 0.55, 0.1), 0.0, scale((0.22, 0.16, 0.03), light.darkness)
+    if 0.45 < above < 0.85:
+        colour = (0.7, 0.7, 0.68) if body["painted"] else scale(paint, 0.7)
+    return scale(colour, 1 - 0.25 * (metres[0] % 1.2 < 0.06) * clamp(2 - 20 * footprint)), 0.0, _UNLIT
+
+
+@helper
+def _sign(material: int, left: float, down: float, footprint: float, darkness: float) -> Material:
+    """The face of a sign, in metres from the middle of its top. It throws headlights back."""
+    if material == shapes.STOP_SIGN:
+        column, row = math.floor((left + 0.4) / 0.8 * _STOP.shape[1]), math.floor((down - 0.33) / 0.34 * len(_STOP))
+        white = 1.0 * (max(abs(left), abs(down - 0.5), (abs(left) + abs(down - 0.5)) * 0.707) > 0.47)
+        if 0 <= row < len(_STOP) and 0 <= column < _STOP.shape[1]:
+            white = 0.5 + (_STOP[row, column] - 0.5) * ramp(0.12, 0.04, footprint)  # far letters blur into a band
+    else:
+        white = 1.0 * (down > 0.16 and 0.866 * abs(left) + 0.5 * down < 0.36)
+    colour = mix(_SIGN_RED, _SIGN_WHITE, white)
+    return colour, 0.0, scale(colour, 0.1 + 0.4 * darkness)
 
 
 @helper
@@ -101,7 +167,7 @@ def voxel_material(label: int, point: Vector, normal: Vector, footprint: float, 
 
 
 @helper
-def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint: float, darkness: float) -> Material:
+def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint: float, light: Light) -> Material:
     material, colour, variety, size = part["material"], vector(body["colour"]), body["variety"], vector(body["size"])
     local = transform(body["unit_from_world"], point)
     metres = times(local, size)
@@ -113,7 +179,7 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
         across, width = (metres[1], size[1]) if end_on else (metres[0], size[0])
         if abs(across) > 0.47 * width - 0.4 or metres[2] > (part["high"][2] * size[2] + 0.5) // 3.2 * 3.2:
             return scale(colour, 1 + 0.16 * grain(across, metres[2], 1.4, footprint)), 0.0, _UNLIT
-        return _facade(colour, variety, across, metres[2], footprint, darkness)
+        return _facade(colour, variety, across, metres[2], footprint, light.darkness)
     if material == shapes.COACHWORK:
         pillar = abs(local[1]) > 0.44 if end_on else metres[0] % 1.4 < 0.12
         glazed = (0.36 if facing[0] > 0.5 else 0.48) < local[2] < 0.84 and not pillar
@@ -129,12 +195,26 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
             spoke = math.cos(5 * math.atan2(z, x)) > -0.3 or x * x + z * z > 0.075
             return ((0.4, 0.41, 0.43) if spoke else (0.04, 0.04, 0.04)), 0.0, _UNLIT
         return (0.014, 0.014, 0.015), 0.0, _UNLIT
-    if material == shapes.HEADLIGHT:
-        return (0.6, 0.62, 0.65), 0.2, scale((3.0, 2.8, 2.3), darkness)
-    if material == shapes.TAIL_LIGHT:
-        return (0.25, 0.008, 0.008), 0.05, scale((1.0, 0.02, 0.01), 0.05 + 0.45 * darkness + 1.2 * body["braking"])
-    if material == shapes.LAMP:
-        return (0.4, 0.4, 0.4), 0.0, scale((4.0, 3.2, 2.0), darkness)
+    if material == shapes.HEADLIGHT or material == shapes.LAMP:
+        return (0.6, 0.62, 0.65), 0.2, emission(material, body, light)
+    if material == shapes.TAIL_LIGHT or material == shapes.BRAKE_LIGHT:
+        return (
+            (0.16, 0.006, 0.006),
+            0.04,
+            along(emission(material, body, light), (0.0, 0.16, 0.07), 1.0 * body["braking"]),
+        )
+    if shapes.RED <= material <= shapes.GREEN:
+        return (
+            (0.04, 0.04, 0.04),
+            0.0,
+            along(emission(material, body, light), (1.0, 1.0, 1.0), 0.05 * (body["shows"] == material)),
+        )
+    if material == shapes.CARGO:
+        return _cargo(body, part, metres, facing, footprint, light)
+    if material == shapes.STOP_SIGN or material == shapes.YIELD_SIGN:
+        if facing[0] > 0.5:
+            return _sign(material, metres[1], size[2] - metres[2], footprint, light.darkness)
+        material = shapes.METAL
     if material == shapes.PANEL:
         return mix((0.66, 0.66, 0.64), colour, 0.15), 0.0, _UNLIT
     if material == shapes.SKIN:

@@ -1,5 +1,7 @@
 """What things look like, as a few solids each inside a unit box: x forward and y left in -0.5..0.5, z in 0..1."""
 
+import itertools
+
 import numpy as np
 
 Span = tuple[float, float]
@@ -21,7 +23,15 @@ BLOCK, BALL, WHEEL, POST, LEAVES = range(5)
     BARK,
     METAL,
     LAMP,
-) = range(16)
+    BRAKE_LIGHT,
+    RED,
+    AMBER,
+    GREEN,
+    CARGO,
+    STOP_SIGN,
+    YIELD_SIGN,
+) = range(23)
+LAMPS = (HEADLIGHT, TAIL_LIGHT, BRAKE_LIGHT, LAMP, RED, AMBER, GREEN)
 
 PART = np.dtype(
     [
@@ -85,6 +95,7 @@ def _car(waist: float, cabin: Span, roof: Span) -> list[tuple]:
         *_part(BLOCK, TRIM, (0.45, 0.496), (-0.22, 0.22), (0.39, waist - 0.11)),
         *_part(BLOCK, PANEL, ALL, (-0.11, 0.11), (0.31, 0.385)),
         *_lights(0.494, 0.5, (waist - 0.18, waist - 0.09)),
+        *_part(BLOCK, BRAKE_LIGHT, (roof[0] - 0.012, roof[0]), (-0.1, 0.1), (0.925, 0.95)),
         *_axles((-0.3, 0.31), 0.075, 0.43),
     ]
 
@@ -100,6 +111,47 @@ def _lorry(load: list[tuple]) -> list[tuple]:
         *_part(BLOCK, TRIM, (0.45, 0.498), (-0.22, 0.22), (0.3, 0.44)),
         *_lights(0.5, 0.5, (0.23, 0.3)),
         *_axles((-0.29, 0.35), 0.068, 0.3),
+    ]
+
+
+def _long_lorry(length: float, articulated: bool) -> list[tuple]:
+    """A box lorry, or a tractor and its semi-trailer, whose cab and wheels are true to size at this length."""
+
+    def behind(far: float, near: float) -> Span:
+        """Metres behind the front."""
+        return 0.5 - far / length, 0.5 - near / length
+
+    axles = (1.4, 5.0, length - 5.0, length - 3.7, length - 2.4) if articulated else (1.4, length - 3.7, length - 2.4)
+    return [
+        *_part(BLOCK, CARGO, behind(length - 0.04, 2.9 if articulated else 2.45), ALL, (0.3, 1)),
+        *_part(BLOCK, TRIM, behind(length - 0.1, 0), (-0.36, 0.36), (0.13, 0.3)),
+        *_part(BLOCK, PAINT, behind(2.25, 0.04), (-0.48, 0.48), (0.2, 0.55)),
+        *_part(BLOCK, GLASS, behind(1.3, 0.06), (-0.475, 0.475), (0.55, 0.75), behind(1.3, 0.22)),
+        *_part(BLOCK, PAINT, behind(2.25, 1.25), (-0.48, 0.48), (0.55, 0.75)),
+        *_part(BLOCK, PAINT, behind(2.25, 0.16), (-0.48, 0.48), (0.75, 0.96), behind(2.25, 1.1), (-0.44, 0.44)),
+        *_part(BLOCK, TRIM, behind(0.3, 0.02), (-0.28, 0.28), (0.3, 0.48)),
+        *_part(
+            BLOCK,
+            METAL,
+            behind(axles[-2 - articulated] - 0.8, 5.8 if articulated else 2.6),
+            (-0.48, 0.48),
+            (0.13, 0.24),
+        ),
+        *_part(BLOCK, METAL, behind(length - 0.02, length - 0.15), (-0.48, 0.48), (0.12, 0.16)),
+        *_pair(BLOCK, HEADLIGHT, behind(0.15, 0), (0.3, 0.46), (0.21, 0.27)),
+        *_pair(BLOCK, TAIL_LIGHT, behind(length, length - 0.15), (0.28, 0.48), (0.22, 0.28)),
+        *_axles(tuple(0.5 - axle / length for axle in axles), 0.53 / length, 0.28),
+    ]
+
+
+def _sign(material: int, rows: list[tuple[float, float]]) -> list[tuple]:
+    """A plate on a post. Its outline is given as heights and half widths, from the bottom up."""
+    return [
+        *_part(POST, METAL, (-0.5, 0.2), (-0.04, 0.04), (0, 0.95)),
+        *(
+            _part(BLOCK, material, (0.2, 0.5), (-below, below), (low, high), top_y=(-above, above))[0]
+            for (low, below), (high, above) in itertools.pairwise(rows)
+        ),
     ]
 
 
@@ -141,7 +193,23 @@ _MOTORCYCLE = _two_wheeler(
 _SHAPES = {
     "car": _car(0.62, (-0.39, 0.25), (-0.24, 0.08)),
     "estate": _car(0.63, (-0.47, 0.27), (-0.41, 0.11)),
-    "truck": _lorry(_part(BLOCK, PANEL, (-0.495, 0.22), ALL, (0.3, 1))),
+    "van": [
+        *_part(BLOCK, PAINT, (-0.494, 0.494), (-0.49, 0.49), (0.12, 0.44)),
+        *_part(BLOCK, PAINT, (-0.494, 0.494), (-0.49, 0.49), (0.44, 0.55), (-0.494, 0.37)),
+        *_part(BLOCK, PAINT, (-0.494, 0.13), (-0.49, 0.49), (0.55, 1), (-0.485, 0.13), (-0.44, 0.44)),
+        *_part(BLOCK, GLASS, (0.13, 0.365), (-0.485, 0.485), (0.55, 0.85), (0.13, 0.255), (-0.45, 0.45)),
+        *_part(BLOCK, PAINT, (0.13, 0.26), (-0.457, 0.457), (0.85, 1), (0.13, 0.16), (-0.44, 0.44)),
+        *_pair(BLOCK, GLASS, (-0.496, -0.48), (0.025, 0.35), (0.6, 0.83)),
+        *_part(BLOCK, TRIM, (-0.496, 0.496), (-0.495, 0.495), (0.11, 0.22)),
+        *_part(BLOCK, TRIM, (0.45, 0.497), (-0.24, 0.24), (0.26, 0.4)),
+        *_pair(BLOCK, HEADLIGHT, (0.47, 0.5), (0.28, 0.46), (0.34, 0.42)),
+        *_pair(BLOCK, TAIL_LIGHT, (-0.5, -0.48), (0.38, 0.48), (0.33, 0.52)),
+        *_part(BLOCK, BRAKE_LIGHT, (-0.495, -0.48), (-0.1, 0.1), (0.93, 0.955)),
+        *_axles((-0.29, 0.32), 0.066, 0.31),
+    ],
+    "truck": _lorry(_part(BLOCK, CARGO, (-0.495, 0.22), ALL, (0.3, 1))),
+    "long_truck": _long_lorry(10.5, articulated=False),
+    "articulated_truck": _long_lorry(15.0, articulated=True),
     "construction_vehicle": _lorry(_part(BLOCK, PAINT, (-0.42, 0.2), (-0.44, 0.44), (0.3, 1), (-0.5, 0.23), ALL)),
     "bus": [
         *_part(BLOCK, COACHWORK, (-0.497, 0.497), (-0.49, 0.49), (0.1, 0.94)),
@@ -150,7 +218,7 @@ _SHAPES = {
         *_axles((-0.27, 0.3), 0.046, 0.31),
     ],
     "trailer": [
-        *_part(BLOCK, PANEL, (-0.495, 0.5), ALL, (0.29, 1)),
+        *_part(BLOCK, CARGO, (-0.495, 0.5), ALL, (0.29, 1)),
         *_pair(BLOCK, TRIM, (0.28, 0.3), (0.25, 0.32), (0, 0.29)),
         *_pair(BLOCK, TAIL_LIGHT, (-0.5, -0.48), (0.27, 0.45), (0.23, 0.29)),
         *_axles((-0.36, -0.24), 0.05, 0.28),
@@ -197,6 +265,15 @@ _SHAPES = {
         *_part(BLOCK, METAL, (-0.47, 0.3), (-0.12, 0.12), (0.985, 0.996)),
         *_part(BLOCK, LAMP, (0.2, 0.5), ALL, (0.98, 1)),
     ],
+    "light_post": [
+        *_part(POST, METAL, (-0.4, 0.0), (-0.1, 0.1), (0, 0.7)),
+        *_part(BLOCK, TRIM, (-0.5, 0.3), ALL, (0.65, 1)),
+        *_part(BALL, RED, (0.1, 0.5), (-0.32, 0.32), (0.885, 0.98)),
+        *_part(BALL, AMBER, (0.1, 0.5), (-0.32, 0.32), (0.778, 0.873)),
+        *_part(BALL, GREEN, (0.1, 0.5), (-0.32, 0.32), (0.67, 0.765)),
+    ],
+    "stop_post": _sign(STOP_SIGN, [(0.677, 0.207), (0.772, 0.5), (0.905, 0.5), (1, 0.207)]),
+    "yield_post": _sign(YIELD_SIGN, [(0.665, 0.005), (1, 0.5)]),
     # Stand-ins for what a photo shows: they hold its whole outline and little else.
     "wall": _part(BLOCK, PANEL, ALL, ALL, (0, 1)),
     "box_hull": _part(BLOCK, PAINT, ALL, ALL, (0, 1)),

@@ -10,6 +10,7 @@ from roadcast.geometry import pose
 from roadcast.jit import helper, kernel
 from roadcast.render.bodies import Hierarchy, first_hit, hit_body, open_sky
 from roadcast.render.ground import ON_ROAD, ON_WALKWAY, Ground, cover_at
+from roadcast.render.lamps import Pools, lamplight
 from roadcast.render.light import Light, clear_sky, sky
 from roadcast.render.materials import body_material, ground_material, voxel_material
 from roadcast.render.vectors import (
@@ -47,6 +48,7 @@ class Stage(NamedTuple):
     tree: Hierarchy
     ground: Ground
     light: Light
+    pools: Pools
     voxels: Labels
     index_from_world: pose.Pose
     ego_from_world: pose.Pose
@@ -109,22 +111,21 @@ def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: flo
     if what == SKY:
         return _encode(sky(light, sight))
     point, footprint = along(origin, direction, depth), depth * pixel
-    skylight = 0.72 + 0.28 * normal[2]
+    unshaded = 1.0
     if what >= 0:
         body = stage.tree.bodies[what]
-        albedo, gloss, glow = body_material(body, stage.tree.parts[part], point, normal, footprint, light.darkness)
+        albedo, gloss, glow = body_material(body, stage.tree.parts[part], point, normal, footprint, light)
     elif ROAD <= label <= TERRAIN:
         albedo, gloss, glow = ground_material(stage.ground, label, point, sight, footprint)
-        skylight *= open_sky(stage.tree, point)
-        if light.wetness > 0 and label != TERRAIN:
-            albedo, gloss = scale(albedo, 0.6), skylight * (0.045 + 0.05 * noise(0.5 * point[0], 0.5 * point[1]))
+        unshaded = open_sky(stage.tree, point)
+        albedo = scale(albedo, 1 - 0.45 * light.wetness)
     else:
         albedo, gloss, glow = voxel_material(label, point, normal, footprint, light.darkness)
-    if light.snow > 0:
+    if light.snow > 0 and not (what >= 0 and stage.tree.bodies[what]["running"]):
         lying = 0.16 + 0.25 * noise(point[0], point[1]) if label == ROAD else 0.9
         albedo = mix(albedo, (0.75, 0.77, 0.8), lying * ramp(0.4, 0.8, normal[2]))
 
-    received = scale(light.ambient, skylight)
+    received = scale(light.ambient, unshaded * (0.72 + 0.28 * normal[2]))
     facing = dot(normal, light.to_sun)
     if facing > 0 and light.sun[0] > 0:
         start = along(point, normal, 0.02)
@@ -132,9 +133,8 @@ def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: flo
         if lit and _walk(stage, start, light.to_sun)[1] == FREE:
             received = along(received, light.sun, facing)
     if light.darkness > 0:
-        ahead, aside, up = transform(stage.ego_from_world, point)
-        beam = ramp(3.0, 7.0, ahead) * ramp(1.5 + 0.4 * abs(ahead), 0.0, abs(aside)) * ramp(2.5, 0.3, up)
-        received = along(received, (1.0, 0.93, 0.78), light.darkness * beam * 300 / (200 + ahead * ahead))
+        lamps = lamplight(stage.pools, stage.ego_from_world, light, point, normal)
+        received = along(received, lamps, unshaded * (1 - 0.55 * light.snow))
     colour = along(times(albedo, received), glow, 1.0)
     if gloss > 0:
         incidence = -dot(normal, sight)

@@ -98,6 +98,15 @@ def ramp(low: float, high: float, value: float) -> float:
 
 
 @helper
+def bilinear(grid: Float[np.ndarray, "rows columns"], u: float, v: float) -> float:
+    """The value between cells, for 0 <= u < rows - 1 and 0 <= v < columns - 1."""
+    i, j = np.uint64(u), np.uint64(v)
+    one = np.uint64(1)
+    near = grid[i, j] + (grid[i, j + one] - grid[i, j]) * (v - j)
+    return near + (grid[i + one, j] + (grid[i + one, j + one] - grid[i + one, j]) * (v - j) - near) * (u - i)
+
+
+@helper
 def scramble(x: int, y: int) -> float:
     """A repeatable random number in [0, 1) for a pair of integers."""
     bits = (x * 374761393 + y * 668265263) & 0xFFFFFFFF

@@ -18,8 +18,12 @@ from roadcast.geometry.camera import Camera
 from roadcast.render.agents import Agents
 from roadcast.render.bodies import Bodies, build_hierarchy, place
 from roadcast.render.furnish import furnish
+from roadcast.render.glare import add_glare
 from roadcast.render.ground import WINDOW, Ground, build_ground, ground_segments
+from roadcast.render.lamps import NO_POOLS, Lamps, gather_pools, lit_lamps
 from roadcast.render.light import make_light
+from roadcast.render.precipitation import Precipitation
+from roadcast.render.signals import Signals
 from roadcast.render.tracer import Stage, Surfaces, trace_view
 from roadcast.render.voxels import Labels, merge, splat
 from roadcast.scene.classes import FREE, ROAD
@@ -54,6 +58,9 @@ class Moment:
     """Which of the scene's agents are present. They are the stage's first bodies."""
     flat_from_box: pose.Pose
     voxel_boxes: Float[np.ndarray, "boxes 7"] | None
+    lamps: Lamps
+    precipitation: Precipitation | None
+    ego_velocity: Float[np.ndarray, "3"]
 
     def look(self, camera: Camera, world_from_camera: pose.Pose, photos: bool) -> Surfaces:
         flat_from_camera = self.flat_from_world @ world_from_camera
@@ -66,6 +73,10 @@ class Moment:
             depth, np.empty(shape, np.int32), semantics, np.zeros((*shape, 3), np.uint8), np.empty(shape, bool)
         )
         trace_view(self.stage, flat_from_camera, camera.rays(), 1 / camera.intrinsics[0], photos, out)
+        if not photos:
+            add_glare(self.stage, self.lamps, camera, flat_from_camera, out)
+            if self.precipitation:
+                self.precipitation.draw(self.time, self.ego_velocity, self.stage.light, camera, flat_from_camera, out)
         return out
 
 
@@ -73,12 +84,17 @@ class World:
     def __init__(self, scene: Scene, grids: list[Grid]) -> None:
         self.scene, self.grids = scene, grids
         self.ego = scene.ego_trajectory()
-        self.agents = Agents(scene.agents, scene.seed)
+        self.agents = Agents(scene.agents, scene.seed, scene.map.lanes)
         self.light = make_light(scene.weather, scene.time_of_day, scene.seed)
+        self.precipitation = Precipitation(scene.weather, scene.seed) if Precipitation.falls_in(scene.weather) else None
         drivable = scene.map.drivable
         self.origin = np.array(drivable[0].outline[0] if drivable else scene.ego.states[0][1:3])
         self.road = self.local(union(drivable)) if drivable else self._road_under_tracks(bool(grids))
-        walkway = self.local(union(scene.map.walkways)) if scene.map.walkways else self.road.buffer(3)
+        self.signals = Signals(scene.map.signals, self.origin)
+        self.in_country = scene.map.setting == "country"
+        walkway = (
+            self.local(union(scene.map.walkways)) if scene.map.walkways or self.in_country else self.road.buffer(3)
+        )
         self.walkway = shapely.union_all([part for part in shapely.get_parts(walkway) if part.area > 0])
         shapely.prepare([self.road, self.walkway])
         self._ground = functools.lru_cache(maxsize=2)(self._build_ground)
@@ -106,10 +122,11 @@ class World:
 
     @functools.cached_property
     def furniture(self) -> Bodies:
-        return furnish(self.road, self.road | self.walkway, self._routes(None, 0.1), self.scene.seed)
+        paved, routes = self.road | self.walkway, self._routes(None, 0.1)
+        return furnish(self.road, paved, routes, self.signals.sight_lines, self.scene.map.setting, self.scene.seed)
 
     @functools.cached_property
-    def _segments(self) -> Float[np.ndarray, "n 6"]:
+    def segments(self) -> Float[np.ndarray, "n 6"]:
         lines = [
             line.model_copy(update={"points": (line.points - self.origin).round(6)}) for line in self.scene.map.lines
         ]
@@ -117,13 +134,18 @@ class World:
         return ground_segments(self.road, self.walkway, crossings, lines)
 
     def _build_ground(self, x: int, y: int) -> Ground:
-        return build_ground(self.road, self.walkway, self._segments, np.array([x, y]) * _RECENTRE)
+        return build_ground(self.road, self.walkway, self.segments, np.array([x, y]) * _RECENTRE, self.in_country)
 
     def flat_from_world(self, time: float) -> pose.Pose:
         poses = self.ego.pose(time + np.array([0, -1, -0.5, 0.5, 1]))  # the mean leaves out the suspension's sway
         level = Rotation.align_vectors([0, 0, 1], poses[:, :3, 2].mean(axis=0))[0].as_matrix()
         x, y, z = poses[0, :3, 3]
         return pose.from_parts(level, (x - self.origin[0], y - self.origin[1], 0)) @ pose.shift(-x, -y, -z)
+
+    def ego_velocity(self, time: float) -> Float[np.ndarray, "3"]:
+        """Over level ground."""
+        times = np.clip(time + np.array([-0.1, 0.1]), self.ego.times[0], self.ego.end)
+        return np.append(np.diff(self.ego.state(times)[:, :2], axis=0) / max(np.ptp(times), 1e-6), 0)
 
     def present(self, time: float) -> list[int]:
         return self.agents.present(time, self.ego.state(time)[:2], SIGHT)
@@ -150,6 +172,11 @@ class World:
             labels[tuple(things[boxes.contains(box, size + 3 * grid.VOXEL, centres)].T)] = FREE
         return labels, merge(labels)
 
+    def _scenery(self, time: float, eye: Float[np.ndarray, "3"]) -> Bodies:
+        if not self.signals.signals:
+            return self.furniture
+        return np.concatenate([self.furniture, self.signals.at(time, eye, SIGHT)], dtype=self.furniture.dtype)
+
     def at(
         self, time: float, backdrop: Bodies | None = None, agents: list[int] | None = None, hulls: bool = False
     ) -> Moment:
@@ -157,7 +184,7 @@ class World:
         flat_from_world, world_from_ego = self.flat_from_world(time), self.ego.pose(time)
         flat_from_ego = flat_from_world @ world_from_ego
         eye = flat_from_ego[:3, 3]
-        scenery = self.furniture if backdrop is None else backdrop
+        scenery = self._scenery(time, eye) if backdrop is None else backdrop
         centres = scenery["bounds"].reshape(-1, 2, 3).mean(axis=1)
         drawn = np.linalg.norm(centres[:, :2] - eye[:2], axis=1) < SIGHT
         voxels, voxel_boxes, index_from_flat = _NO_VOXELS, None, np.eye(4)
@@ -178,5 +205,19 @@ class World:
             np.copyto(flat_from_box[:, 2, 3], standing, where=np.abs(flat_from_box[:, 2, 3] - standing) < _SETTLE)
         tree = build_hierarchy(np.concatenate([place(bodies, flat_from_box), scenery[drawn]], dtype=bodies.dtype), eye)
         ground = self._ground(*np.round(eye[:2] / _RECENTRE).astype(int).tolist())
-        stage = Stage(tree, ground, self.light, voxels, index_from_flat, pose.invert(flat_from_ego))
-        return Moment(time, stage, flat_from_world, world_from_ego, agents, flat_from_box, voxel_boxes)
+        lamps = lit_lamps(tree, self.light)
+        pools = gather_pools(lamps, eye) if self.light.darkness and backdrop is None else NO_POOLS
+        stage = Stage(tree, ground, self.light, pools, voxels, index_from_flat, pose.invert(flat_from_ego))
+        velocity = self.ego_velocity(time)
+        return Moment(
+            time,
+            stage,
+            flat_from_world,
+            world_from_ego,
+            agents,
+            flat_from_box,
+            voxel_boxes,
+            lamps,
+            self.precipitation,
+            velocity,
+        )

@@ -1,0 +1,142 @@
+"""A bird's-eye view that follows the ego, which points up."""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+import shapely
+from jaxtyping import Float, UInt8
+
+from roadcast.geometry import pose
+from roadcast.render.ground import WHITE, YELLOW
+from roadcast.render.world import World
+from roadcast.scene.classes import PALETTE
+from roadcast.scene.roadmap import Lane, Signal, outlines_of
+
+Picture = UInt8[np.ndarray, "height width 3"]
+Points = Float[np.ndarray, "*batch 2"]
+Colour = Sequence[int]
+
+EGO_COLOUR, PATH_COLOUR = (255, 255, 255), (40, 200, 190)
+ASPECT_COLOURS = {"red": (255, 50, 50), "amber": (255, 180, 20), "green": (50, 235, 90), None: (110, 110, 110)}
+_LAND, _PAVEMENT, _ROAD, _INK = (24, 33, 30), (88, 92, 98), (50, 53, 60), (12, 14, 16)
+_PAINT = {WHITE: (190, 193, 198), YELLOW: (215, 180, 60)}
+_EGO_ROW = 0.68  # of the picture's height
+_FORESIGHT = 3.0  # seconds of the ego's path
+_TILE = 40.0
+_FINER = 2  # drawn this many times as large, then shrunk
+_BITS = 4
+_BOX = np.array([(0.5, 0.5), (0.5, -0.5), (-0.5, -0.5), (-0.5, 0.5)])
+_ARROW = np.array([(0.42, 0), (0.02, 0.32), (0.02, -0.32)])
+
+
+class _Canvas:
+    """Draws shapes that are given in metres."""
+
+    def __init__(self, size: tuple[int, int], metres: float, centre: Points, heading: float) -> None:
+        self.picture = np.tile(np.full((1, size[0], 3), _LAND, np.uint8), (size[1], 1, 1))
+        self.scale, self.centre = size[1] / metres, centre
+        self.anchor = np.array([size[0] / 2, size[1] * _EGO_ROW]) - 0.5
+        self.turn = np.array([[np.sin(heading), -np.cos(heading)], [-np.cos(heading), -np.sin(heading)]])
+
+    def _pixels(self, points: Points) -> np.ndarray:
+        pixels = (points - self.centre) @ self.turn * self.scale + self.anchor
+        return (pixels.clip(-1e5, 1e5) * 2**_BITS).round().astype(np.int32)
+
+    def fill(self, rings: Iterable[Points], colour: Colour) -> None:
+        """A ring inside another is a hole."""
+        cv2.fillPoly(self.picture, [self._pixels(ring) for ring in rings], colour, cv2.LINE_AA, _BITS)
+
+    def stroke(self, lines: Float[np.ndarray, "lines points 2"], colour: Colour, width: float) -> None:
+        thickness = max(1, round(width * self.scale) - 1)  # the soft edge adds a pixel
+        cv2.polylines(self.picture, list(self._pixels(lines)), False, colour, thickness, cv2.LINE_AA, _BITS)
+
+    def badge(self, centre: Points, radius: float, sides: int, colour: Colour, rim: Colour = _INK) -> None:
+        """A regular polygon, upright in the picture."""
+        angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
+        corners = radius * np.column_stack([np.sin(angles), -np.cos(angles)]) @ self.turn
+        self.fill([centre + corners * 1.3], rim)
+        self.fill([centre + corners], colour)
+
+
+class BirdsEye:
+    """`metres` is the height of the view; by default it grows with the ego's top speed."""
+
+    def __init__(self, world: World, size: tuple[int, int], metres: float | None = None) -> None:
+        self.world, self.size = world, size
+        steps = np.linalg.norm(np.diff(world.ego.states[:, :2], axis=0), axis=1)
+        self.metres = metres or float(np.clip(4.5 * (steps / np.diff(world.ego.times)).max(initial=0), 70, 140))
+        self._radius = self.metres * float(np.hypot(_EGO_ROW, size[0] / size[1] / 2)) + 2
+        self._lanes = {lane.id: lane for lane in world.scene.map.lanes}
+        self._tile = functools.lru_cache(maxsize=2)(self._cut_tile)
+
+    def _cut_tile(self, x: int, y: int) -> tuple[list[list[Points]], Float[np.ndarray, "n 6"], list[Signal]]:
+        """All of the map that can be seen from one tile: outlines of pavement and road, paint and signals."""
+        world, centre, reach = self.world, np.array([x, y]) * _TILE, self._radius + _TILE / 2
+        if world.scene.photos and not world.scene.map.drivable:  # the road under the tracks is only a guess
+            return [[], []], np.empty((0, 6)), []
+        window = shapely.box(*centre - reach, *centre + reach)
+        outlines = [
+            [shapely.get_coordinates(ring) for ring in outlines_of(area & window)]
+            for area in (world.walkway, world.road)
+        ]
+        near = (np.abs(world.segments[:, :2] - centre) < reach).all(axis=1)
+        signals = [world.signals.signals[index] for index in world.signals.near(centre, 1.5 * reach)]
+        return outlines, world.segments[near & (world.segments[:, 4] >= WHITE)], signals
+
+    def draw(self, time: float) -> Picture:
+        world = self.world
+        state = world.ego.state(time)
+        centre = state[:2] - world.origin
+        canvas = _Canvas((self.size[0] * _FINER, self.size[1] * _FINER), self.metres, centre, state[2])
+        outlines, paint, signals = self._tile(*np.round(centre / _TILE).astype(int).tolist())
+        for rings, colour in zip(outlines, (_PAVEMENT, _ROAD), strict=True):
+            canvas.fill(rings, colour)
+        paint = paint[np.linalg.norm(paint[:, :2] - centre, axis=1) < self._radius]
+        for kind, width in np.unique(paint[:, 4:], axis=0):
+            canvas.stroke(paint[(paint[:, 4:] == (kind, width)).all(axis=1), :4].reshape(-1, 2, 2), _PAINT[kind], width)
+        path = world.ego.state(time + np.linspace(0, _FORESIGHT, 31))[:, :2] - world.origin
+        canvas.stroke(path[None], PATH_COLOUR, 0.7)
+        for signal in signals:
+            self._draw_signal(canvas, signal, time)
+        bodies, world_from_box = world.agents.at(time, world.agents.present(time, state[:2], self._radius + 10))
+        for body, box in zip(bodies, world_from_box, strict=True):
+            self._draw_box(canvas, box, body["size"][:2], PALETTE[body["label"]].tolist())
+        own_box = pose.from_state(state) @ pose.shift(world.scene.rear_axle_offset, 0, 0)
+        self._draw_box(canvas, own_box, np.array(world.scene.ego.size[:2]), EGO_COLOUR)
+        picture = cv2.resize(canvas.picture, self.size, interpolation=cv2.INTER_AREA)
+        caption(picture, f"{time:.1f} s   {3.6 * np.linalg.norm(world.ego_velocity(time)):.0f} km/h")
+        return picture
+
+    def _draw_box(self, canvas: _Canvas, world_from_box: pose.Pose, size: Points, colour: Colour) -> None:
+        size = np.maximum(size, 0.018 * self.metres)  # a pedestrian stays visible
+        centre, turn = world_from_box[:2, 3] - self.world.origin, world_from_box[:2, :2].T
+        canvas.fill([centre + _BOX * (size + 0.35) @ turn], _INK)
+        canvas.fill([centre + _BOX * size @ turn], colour)
+        nose = min(size[0], 2 * size[1])
+        canvas.fill([centre + (_ARROW * (nose, size[1]) + ((size[0] - nose) / 2, 0)) @ turn], _INK)
+
+    def _draw_signal(self, canvas: _Canvas, signal: Signal, time: float) -> None:
+        place, radius = signal.position - self.world.origin, 0.014 * self.metres
+        if signal.kind == "light":
+            colour = ASPECT_COLOURS[signal.aspect(time)]
+            bars = [_end_bar(self._lanes[name]) - self.world.origin for name in signal.lanes if name in self._lanes]
+            canvas.stroke(np.reshape(bars, (-1, 2, 2)), colour, 0.6)
+            canvas.badge(place, radius, 16, colour)
+        elif signal.kind == "stop":
+            canvas.badge(place, radius, 8, ASPECT_COLOURS["red"], _PAINT[WHITE])
+        else:
+            canvas.badge(place, radius, 3, _PAINT[WHITE], ASPECT_COLOURS["red"])
+
+
+def _end_bar(lane: Lane) -> Float[np.ndarray, "2 2"]:
+    dx, dy = np.subtract(lane.centre[-1], lane.centre[-2])
+    return lane.centre[-1] + np.outer([-0.4, 0.4], [-dy, dx]) * lane.width / max(np.hypot(dx, dy), 1e-9)
+
+
+def caption(picture: Picture, text: str) -> None:
+    """Small white words in the bottom left corner."""
+    for shade, offset in ((0, 1), (255, 0)):
+        place = (5 + offset, len(picture) - 6 + offset)
+        cv2.putText(picture, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.35, (shade,) * 3, 1, cv2.LINE_AA)
