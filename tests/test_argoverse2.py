@@ -153,8 +153,8 @@ def test_real_boxes_stand_on_the_datasets_own_ground(data):
     for folder in sorted((data / "argoverse2/sensor").iterdir()):
         scene, heights = read_argoverse2(folder), np.load(next(folder.glob("map/*.npy")))
         grid = json.loads(next(folder.glob("map/*Sim2*.json")).read_text())
-        for tracks, tolerance in (([scene.ego], 0.05), (scene.agents, 0.2)):
+        for tracks in ([scene.ego], scene.agents):
             rows = np.vstack([np.array(track.states)[:, [1, 2, 4]] - [0, 0, track.size[2] / 2] for track in tracks])
             cells = ((rows[:, :2] @ np.reshape(grid["R"], (2, 2)).T + grid["t"]) * grid["s"]).astype(int)[:, ::-1]
             inside = ((cells >= 0) & (cells < heights.shape)).all(axis=1)
-            assert abs(np.nanmedian(rows[inside, 2] - heights[tuple(cells[inside].T)])) < tolerance
+            assert abs(np.nanmedian(rows[inside, 2] - heights[tuple(cells[inside].T)])) < 0.05

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from roadcast.geometry import pose
 from roadcast.render.bodies import Bodies, make_bodies
-from roadcast.render.shapes import SHAPES
+from roadcast.render.catalogue import SHAPES
 from roadcast.scene.classes import CLASSES
 from roadcast.scene.roadmap import Lane
 from roadcast.scene.tracks import Track

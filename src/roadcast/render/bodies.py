@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from roadcast.geometry import boxes, pose
 from roadcast.jit import helper, kernel
-from roadcast.render.shapes import PARTS, SHAPES
+from roadcast.render.catalogue import PARTS, SHAPES
 from roadcast.render.solids import hit_part
 from roadcast.render.vectors import FAR, Vector, ramp, reciprocal, rotate, rotate_back, transform, unit, vector
 

@@ -14,6 +14,7 @@ from roadcast.geometry import pose
 from roadcast.jit import helper, kernel
 from roadcast.render import shapes
 from roadcast.render.bodies import Hierarchy
+from roadcast.render.catalogue import PARTS
 from roadcast.render.light import Light
 from roadcast.render.vectors import (
     Vector,
@@ -41,7 +42,7 @@ LAMP = np.dtype(
     align=True,
 )
 Lamps = Shaped[np.ndarray, "lamps"]
-_SHINING = np.flatnonzero(np.isin(shapes.PARTS["material"], shapes.LAMPS))
+_SHINING = np.flatnonzero(np.isin(PARTS["material"], shapes.LAMPS))
 _CELL, _SIDE = 0.75, 280
 _STREET, _BEAM, _BEAM_X, _BEAM_Y, _RED = range(5)
 _SODIUM, _HALOGEN, _RUBY = (1.0, 0.78, 0.48), (1.0, 0.95, 0.84), (1.0, 0.008, 0.005)
