@@ -10,6 +10,7 @@ from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import Rig
 from roadcast.geometry.trajectory import Trajectory
 from roadcast.scene.roadmap import RoadMap
+from roadcast.scene.story import Story
 from roadcast.scene.tracks import EGO, REAR_AXLE_OFFSET, Track, box_from_ego, ego_track
 
 MAX_TRACKS = 65535  # instance pictures have 16 bits
@@ -56,6 +57,7 @@ class Scene(Record):
     rig: Rig | None = None
     photos: list[Photo] = Field(default_factory=list)
     occupancy: list[Occupancy] = Field(default_factory=list)
+    story: Story | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -98,7 +100,8 @@ class Scene(Record):
             for signal in self.map.signals
         ]
         road = self.map.model_copy(update={"signals": signals})
-        return self.replace(map=road, tracks=tracks, photos=photos, occupancy=grids)
+        story = self.story and self.story.starting_at(start)
+        return self.replace(map=road, tracks=tracks, photos=photos, occupancy=grids, story=story)
 
     def steered(self, path: Trajectory) -> Self:
         """The ego follows `path` from where it is at time 0. Other tracks, photos and grids stay where they are."""

@@ -1,0 +1,36 @@
+"""How a scripted scene came about, and what happens in it when."""
+
+from typing import Any, Self
+
+from roadcast.geometry.camera import Record
+
+
+class Event(Record):
+    """One step of the script, as it was carried out."""
+
+    agent: str
+    call: str
+    start: float
+    end: float
+    target: str | None = None
+
+
+class Story(Record):
+    script: dict[str, Any]
+    events: list[Event]
+    road: str
+    """Where the map came from."""
+    draws: int = 1
+    """How many samples were drawn until one passed the checks."""
+    sentence: str | None = None
+    reader: str | None = None
+    unused: list[str] = []  # noqa: RUF012
+    """The parts of the sentence that had no effect."""
+    licence: str | None = None
+    """That of the model that drew the road."""
+
+    def starting_at(self, start: float) -> Self:
+        events = [
+            event.model_copy(update={"start": event.start - start, "end": event.end - start}) for event in self.events
+        ]
+        return self.model_copy(update={"events": events})

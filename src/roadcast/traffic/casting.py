@@ -1,0 +1,286 @@
+"""Filling in what a script leaves out: each agent's size, lane, distance and speed, and the road that they need."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from roadcast.errors import InputError
+from roadcast.scene.classes import Category
+from roadcast.scene.roadmap import Side
+from roadcast.scene.tracks import EGO, EGO_SIZE
+from roadcast.traffic.network import SIGN, other_side
+from roadcast.traffic.script import ON_FOOT, THINGS, Agent, Kind, RoadKind, Script
+
+Size = tuple[float, float, float]
+KINDS: dict[Kind, tuple[Category, Size, float]] = {  # with the top of its usual speed
+    "car": ("car", (4.5, 1.85, 1.55), 60),
+    "van": ("car", (5.5, 2.0, 2.2), 60),
+    "truck": ("truck", (7.6, 2.4, 3.2), 60),
+    "bus": ("bus", (11.0, 2.5, 3.2), 60),
+    "construction_vehicle": ("construction_vehicle", (6.5, 2.4, 3.0), 14),
+    "motorcycle": ("motorcycle", (2.1, 0.8, 1.6), 60),
+    "bicycle": ("bicycle", (1.75, 0.6, 1.7), 4.8),
+    "pedestrian": ("pedestrian", (0.65, 0.62, 1.74), 1.5),
+    "traffic_cone": ("traffic_cone", (0.4, 0.4, 0.7), 1.5),
+    "barrier": ("barrier", (0.6, 2.2, 1.0), 1.5),
+    "obstacle": ("others", (1.0, 0.7, 0.7), 1.8),
+}
+_FLOWS = {"street": 10.5, "country": 17, "highway": 26, "on_ramp": 21, "off_ramp": 21, "roundabout": 8}
+_PACES = {"slow": 0.42, "normal": 1.0, "fast": 1.4}
+_STANDING = ("wait", "start", "pull_out", "reverse")
+AT_JUNCTION = ("turn", "cross_traffic", "run_red_light")
+_SECONDS = {"change_lane": 4.5, "cut_in": 4.5, "cut_out": 4, "overtake": 11, "swerve": 4, "merge": 6, "accelerate": 4.5}
+
+
+@dataclass
+class Role:
+    """An agent with everything decided."""
+
+    agent: Agent
+    size: Size
+    place: str = "same"
+    ahead: float = 0
+    speed: float = 0
+    """At the start."""
+    pace: float = 0
+    """At which it moves when nothing is asked of it."""
+    lane: int | None = 0
+    """How many lanes to the left of the ego's it starts, if it drives the ego's way."""
+    sides: dict[int, Side] = field(default_factory=dict)
+    """The side to which each step moves it."""
+
+    def first(self, *calls: str) -> Any:
+        return next((step for step in self.agent.do if step.call in calls), None)
+
+    @property
+    def on_foot(self) -> bool:
+        return self.agent.kind in ("pedestrian", *THINGS) or self.first(*ON_FOOT) is not None
+
+    def lanes_visited(self, until: tuple[str, ...] = ()) -> list[int]:
+        """The lanes that it passes through, up to the first of some calls."""
+        lanes = [self.lane or 0]
+        for index, step in enumerate(self.agent.do):
+            if step.call in (*until, "u_turn"):
+                break
+            if step.call in ("change_lane", "cut_in", "cut_out", "overtake"):
+                lanes.append(lanes[-1] + SIGN[self.sides[index]])
+            if getattr(step, "move_back", False):
+                lanes.append(lanes[-2])
+        return lanes
+
+    def may_borrow(self, keep: Side) -> bool:
+        """Whether all its overtaking could be done in the oncoming lane."""
+        return all(self.sides[index] != keep for index, call in enumerate(self.agent.calls) if call == "overtake")
+
+    def lead_up(self, calls: tuple[str, ...]) -> float:
+        """About how far it drives in the steps before the first of some calls."""
+        metres = 0.0
+        for step in self.agent.do:
+            if step.call in calls:
+                break
+            metres += self.pace * (getattr(step, "seconds", 0) * (step.call != "wait") or _SECONDS.get(step.call, 0))
+        return metres
+
+
+def road_kind(script: Script) -> RoadKind:
+    calls = {call for agent in script.cast for call in agent.calls}
+    places = {agent.place for agent in script.cast}
+    road = script.road
+    junction = bool(calls & {*AT_JUNCTION} or places & {"cross_left", "cross_right"} or road.control or road.light)
+    junction |= "stop_at_line" in calls and not road.crossing
+    wanted: list[RoadKind] = ["on_ramp"] * ("merge" in calls or "ramp" in places)  # type: ignore[list-item]
+    wanted += ["off_ramp"] * ("exit" in calls) + ["crossroads"] * junction  # type: ignore[operator]
+    if len(wanted) > 1:
+        raise InputError(f"a built road cannot be both {' and '.join(wanted)}; give a map that has both with --road")
+    if road.kind in ("t_junction", "roundabout") and wanted == ["crossroads"]:
+        return road.kind
+    if wanted or road.kind:
+        return wanted[0] if wanted else road.kind or "street"
+    speeds = [item.speed or 0 for agent in script.cast for item in (agent, *agent.do) if hasattr(item, "speed")]
+    people = any(agent.kind in ("pedestrian", "bicycle") for agent in script.cast)
+    return "street" if max(speeds) <= 22 else "country" if people or calls & {"oncoming", "u_turn"} else "highway"
+
+
+class Cast:
+    def __init__(self, script: Script, kind: RoadKind, keep: Side, rng: np.random.Generator) -> None:
+        self.script, self.kind, self.keep, self.rng = script, kind, keep, rng
+        self.roles = {agent.id: Role(agent, self._size(agent)) for agent in script.cast}
+        self.ego = self.roles[EGO]
+        self.flow = self._flow()
+        self._set_speed(self.ego, self.flow)
+        self.ego.place = self.ego.agent.place or self._own_place(self.ego) or "same"
+        self._choose_sides(self.ego)
+        waiting = list(self.roles.values())[1:]
+        self.order = [self.ego]
+        while waiting:
+            placed = {role.agent.id for role in self.order}
+            ready = [role for role in waiting if {self._base(role), self._cover(role) or EGO} <= placed]
+            if not ready:
+                raise InputError(f"{waiting[0].agent.id} is placed from an agent that is itself placed from it")
+            for role in ready:
+                self._fill(role)
+                self.order.append(role)
+                waiting.remove(role)
+        for role in self.order[1:]:
+            if (dart := role.first("dart_out")) and dart.behind:
+                role.place = "pavement_" + (self.roles[dart.behind].place.partition("_")[2] or keep)
+
+    @staticmethod
+    def _cover(role: Role) -> str | None:
+        return getattr(role.first("dart_out"), "behind", None)
+
+    @staticmethod
+    def _base(role: Role) -> str:
+        """Whom it is placed from: by default the target of its manoeuvre."""
+        step = role.first("cut_in", "overtake", "follow", "collide")
+        return step.target if step and role.agent.of == EGO and role.agent.ahead is None else role.agent.of
+
+    def _size(self, agent: Agent) -> Size:
+        length, width, height = (KINDS[agent.kind][1] * self.rng.uniform(0.96, 1.04, 3)).round(2).tolist()
+        return EGO_SIZE if agent.id == EGO else (length, width, height)
+
+    def _flow(self) -> float:
+        """The speed of the ego's traffic. A speed given to another agent sets it, if their manoeuvres tie them."""
+        if self.ego.agent.speed:
+            return self.ego.agent.speed
+        traffic = self.script.traffic
+        usual = _FLOWS.get(self.kind, 9.5) * _PACES[traffic.pace] * self.rng.uniform(0.92, 1.08)
+        usual = {"jam": 2.2, "heavy": usual * (0.75 if traffic.pace == "normal" else 1)}.get(traffic.density, usual)
+        for role in self.roles.values():
+            given, limit = role.agent.speed, KINDS[role.agent.kind][2]
+            if role is self.ego or role.on_foot or role.agent.place not in (None, "same", "left", "right"):
+                continue
+            if step := role.first("cut_in", "overtake", "follow"):
+                margin = {"cut_in": 2, "overtake": 5, "follow": 0}[step.call]
+                usual = max((given or limit) - margin, 2) if given or limit < usual + margin else usual
+            elif given and (step := self._aimed_at(role)):
+                usual = given if step.call == "follow" else max(usual, given + 5)
+            elif given and not role.first("oncoming", "wrong_way", *AT_JUNCTION):
+                usual = given if given > usual else max(given, min(usual, given + 4))
+        return usual
+
+    def _aimed_at(self, role: Role) -> Any:
+        """The first step of another agent that has this one as its target."""
+        steps = (step for other in self.roles.values() for step in other.agent.do)
+        return next((step for step in steps if getattr(step, "target", None) == role.agent.id), None)
+
+    def _set_speed(self, role: Role, usual: float) -> None:
+        agent = role.agent
+        role.pace = agent.speed or min(usual, KINDS[agent.kind][2])
+        opening = agent.do[0] if agent.do else None
+        change = role.first("accelerate", "brake", "cruise", "stop", "start")
+        if agent.speed is None and change is not None:
+            goal = getattr(change, "speed", None)
+            if change.call == "accelerate":
+                role.pace = min(role.pace * (1 if goal or role is not self.ego else 0.7), (goal or np.inf) * 0.55)
+            elif goal and change.call in ("brake", "cruise"):
+                role.pace = goal if change.call == "cruise" else max(role.pace, 1.3 * goal + 4)
+        at_rest = agent.kind in THINGS or role.place.startswith(("kerb", "pavement")) if opening is None else False
+        at_rest |= opening is not None and opening.call in (*_STANDING, "cross", "dart_out")
+        role.speed = agent.speed if agent.speed is not None else 0 if at_rest else role.pace
+
+    def _own_place(self, role: Role) -> str | None:
+        """Where its steps need it to start."""
+        step = role.first("pull_out", "merge", "oncoming", "cross_traffic", "run_red_light", *ON_FOOT)
+        if step is None or (role is self.ego and step.call == "run_red_light"):
+            return None
+        if step.call in ("merge", "oncoming"):
+            return "ramp" if step.call == "merge" else "oncoming"
+        if step.call in ("cross_traffic", "run_red_light"):
+            return f"cross_{step.side or self.rng.choice(list(SIGN))}"
+        return f"{'kerb' if step.call == 'pull_out' else 'pavement'}_{step.side or self.keep}"
+
+    def _default_place(self, role: Role, aimed: Any) -> str:
+        if cut := role.first("cut_in"):
+            return cut.side or str(self.rng.choice(list(SIGN)))
+        for other in self.roles.values():
+            for step in other.agent.do:
+                if getattr(step, "behind", None) == role.agent.id:
+                    return f"kerb_{getattr(step, 'side', None) or self.keep}"
+        if aimed is not None and aimed.call == "cut_in":
+            return other_side(aimed.side or other_side(self.keep))
+        if aimed is not None and aimed.call == "yield" and self.kind in ("crossroads", "t_junction", "roundabout"):
+            across = getattr(self.ego.first("turn"), "direction", None) == other_side(self.keep)
+            return "oncoming" if across and self.kind != "roundabout" else f"cross_{other_side(self.keep)}"
+        return f"pavement_{self.keep}" if role.agent.kind == "pedestrian" else "same"
+
+    def _fill(self, role: Role) -> None:
+        agent, aimed, base = role.agent, self._aimed_at(role), self.roles[self._base(role)]
+        role.place = agent.place or self._own_place(role) or self._default_place(role, aimed)
+        if role.on_foot and role.first(*ON_FOOT) and not role.place.startswith("pavement"):
+            role.place = f"pavement_{role.place.rpartition('_')[2] if role.place.endswith(tuple(SIGN)) else self.keep}"
+        along = role.place in ("same", *SIGN) and base.lane is not None and not role.first("wrong_way")
+        role.lane = (base.lane or 0) + SIGN.get(role.place, 0) if along else None
+        self._choose_sides(role)
+        pace = base.pace if base.speed and not base.on_foot and base.lane is not None else self.ego.pace
+        own = role.first("cut_in", "overtake", "follow", "collide", "merge")
+        extra = {"cut_in": 2.0, "overtake": 6.0, "collide": 4.0 * along}.get(own.call if own else "", 0)
+        slower = along and aimed is not None and aimed.call in ("overtake", "collide", "cut_in") and own is None
+        slower &= any(step is aimed for step in self.ego.agent.do)
+        self._set_speed(
+            role, max(pace - (3 if aimed.call == "cut_in" else 6.5), 0.35 * pace) if slower else pace + extra
+        )
+        if agent.speed is None and role.first("dart_out"):
+            role.pace = max(role.pace, 3.2)
+        role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
+        if role.lane is not None:
+            self._make_room(role, base)
+
+    def _choose_sides(self, role: Role) -> None:
+        lane, centre = role.lane or 0, other_side(self.keep)
+        for index, step in enumerate(role.agent.do):
+            side = getattr(step, "side", None)
+            inwards: Side | None = None if lane == 0 or role is self.ego else "right" if lane > 0 else "left"
+            if step.call == "cut_in":
+                side = inwards or other_side(side or centre)
+            elif step.call == "swerve" and role.place == "oncoming":
+                side = side or centre
+            elif step.call in ("change_lane", "cut_out"):
+                side = side or (inwards if role is not self.ego else other_side(centre) if lane else None)
+            role.sides[index] = side or (self.keep if step.call == "park" else inwards or centre)
+            if step.call in ("change_lane", "cut_in", "cut_out") or not getattr(step, "move_back", True):
+                lane += SIGN[role.sides[index]]
+
+    def _distance(self, role: Role, base: Role, aimed: Any) -> float:
+        pace, half, jitter = self.ego.pace, (role.size[0] + base.size[0]) / 2, self.rng.uniform(0.9, 1.15)
+        own = role.first("cut_in", "overtake", "follow", "collide")
+        if cover := self._cover(role):
+            return self.roles[cover].ahead + self.roles[cover].size[0] / 2 + 1.3
+        if role.place == "oncoming" or role.first("wrong_way"):
+            return (pace + role.pace) * (5.5 if role.first("swerve", "wrong_way", "collide") else 3.3) * jitter + 5
+        if role.first("cross"):
+            return self.ego.speed * 5 * jitter + 9
+        if role.place.startswith(("kerb", "pavement")) or role.speed == 0:
+            still = self.ego.speed == 0 and role.speed == 0
+            return half + (3 if still and role.lane is not None else 8 + (3.4 * pace + pace**2 / 25) * jitter)
+        if own is not None and own.call == "cut_in":
+            return half + 1.5 * jitter
+        if own is not None and not (own.call == "collide" and role.lane != base.lane):
+            gap = getattr(own, "gap", None) or (4 + 0.7 * pace) * jitter
+            return -half - gap
+        if role.place == "ramp" or (aimed is not None and aimed.call == "cut_in"):
+            return 16 * jitter if role.place == "ramp" else 0
+        if role.lane != base.lane:
+            return 0 if own else half + 4 + 0.3 * pace if role.first("change_lane") else self.rng.uniform(0, 3)
+        gap = getattr(aimed, "gap", None) or (4 + 1.1 * pace + 1.5 * max(pace - role.speed, 0)) * jitter
+        pursuers = [
+            other for other in self.roles.values() if other is not self.ego and self._base(other) == role.agent.id
+        ]
+        return (
+            half
+            + gap
+            + sum(other.size[0] + 5 + 0.8 * pace for other in pursuers if other.first("overtake", "follow", "collide"))
+        )
+
+    def _make_room(self, role: Role, base: Role) -> None:
+        """Move it on until it is clear of those already placed in its lane. From here on, `ahead` counts from the ego."""
+        role.ahead += base.ahead
+        onward = -1 if role.ahead < 0 else 1
+        for other in sorted(self.order, key=lambda other: onward * other.ahead):
+            gap = 1.5 if role.agent.ahead is not None else 2.5 + 0.9 * max(role.speed, other.speed)
+            passed = self._aimed_at(role)
+            gap += 4.5 * self.ego.pace * (passed is not None and passed.call == "overtake" and other is not self.ego)
+            least = (role.size[0] + other.size[0]) / 2 + gap
+            if other.lane == role.lane and abs(other.ahead - role.ahead) < least and (other is not self.ego or gap < 2):
+                role.ahead = other.ahead + onward * least

@@ -1,0 +1,79 @@
+"""When the traffic lights show what. The ego's light follows the script, and the crossing road gets the rest."""
+
+import math
+
+import numpy as np
+from jaxtyping import Int
+
+from roadcast.scene.roadmap import Aspect, Signal
+from roadcast.traffic.casting import Cast
+from roadcast.traffic.foresight import AMBER, GO, RED, STOP_SIGN
+from roadcast.traffic.network import Network
+from roadcast.traffic.script import Light
+from roadcast.traffic.siting import expected_seconds
+from roadcast.traffic.staging import Stage
+from roadcast.traffic.vehicles import STEP
+
+_AMBER, _ALL_RED, _GREEN = 2.5, 1.5, 18.0
+_CODES = {"green": GO, "amber": AMBER, "red": RED}
+States = list[tuple[float, Aspect]]
+
+
+def light_of(cast: Cast) -> Light:
+    ours = [role.agent.calls for role in cast.order if role.lane is not None]
+    light = cast.script.road.light
+    if "run_red_light" in ours[0]:
+        return light if light == "turns_red" else "red"
+    held = any("stop_at_line" in calls for calls in ours) or cast.ego.speed == 0
+    goes_on = any({"start", "turn", "accelerate", "u_turn"} & {*calls} for calls in ours)
+    if light == "red" or (light is None and held):
+        return "turns_green" if goes_on else "red"
+    return light or "green"
+
+
+class Lights:
+    def __init__(self, cast: Cast, network: Network, stage: Stage, seconds: float) -> None:
+        """`seconds` is the longest that the scene may last."""
+        self.signals = network.map.signals
+        light, ego, story = light_of(cast), cast.ego, expected_seconds(cast) + 6
+        arrival = stage.to_line / ego.pace + ego.pace / 3.6 if ego.speed else 0
+        waiting = sum(getattr(step, "seconds", 0) for step in ego.agent.do if step.call == "wait")
+        waiting += 4 * any(role.place.startswith("cross") or role.first("cross") for role in cast.order)
+        change = {"turns_green": max(arrival + max(waiting, 1.5) - _AMBER - _ALL_RED, -2.5), "turns_red": 0.3}
+        time, green = change.get(light, story), light in ("green", "turns_red")
+        self.phases: tuple[States, States] = (
+            [(-10.0, "green" if green else "red")],
+            [(-10.0, "red" if green else "green")],
+        )
+        while time < seconds:
+            time = round(time, 1)
+            self.phases[not green].extend([(time, "amber"), (time + _AMBER, "red")])
+            self.phases[green].append((time + _AMBER + _ALL_RED, "green"))
+            time, green = time + max(_GREEN, story - time), not green
+        heading = (
+            stage.agents[0]["heading"]
+            if stage.approach is None
+            else network.points["heading"][network.last[stage.approach]]
+        )
+        self.crossing = [abs(math.cos(signal.heading - heading)) < 0.7 for signal in self.signals]
+        times = np.arange(round(seconds / STEP) + 1) * STEP
+        shown = [
+            np.array([_CODES[aspect] for _, aspect in states])[
+                np.searchsorted([at for at, _ in states], times, "right") - 1
+            ]
+            for states in self.phases
+        ]
+        columns = [
+            2 + (signal.kind == "stop") if signal.kind != "light" else int(crossing)
+            for signal, crossing in zip(self.signals, self.crossing, strict=True)
+        ]
+        table = np.column_stack([*shown, np.full(len(times), GO), np.full(len(times), STOP_SIGN)])
+        self.aspects: Int[np.ndarray, "steps signals"] = np.ascontiguousarray(table[:, columns])
+
+    def until(self, end: float) -> list[Signal]:
+        """The map's signals, with their states up to a time."""
+        phases = [[state for state in states if state[0] <= end] for states in self.phases]
+        return [
+            signal.model_copy(update={"states": phases[crossing]}) if signal.kind == "light" else signal
+            for signal, crossing in zip(self.signals, self.crossing, strict=True)
+        ]

@@ -1,0 +1,158 @@
+"""Running a script: starting each step at its cue while the simulation goes on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from roadcast.scene.story import Event
+from roadcast.scene.tracks import EGO
+from roadcast.traffic import drivers
+from roadcast.traffic.actor import Act, Actor
+from roadcast.traffic.calls import Call, When
+from roadcast.traffic.casting import Cast
+from roadcast.traffic.lights import Lights, light_of
+from roadcast.traffic.manoeuvres import MANOEUVRES
+from roadcast.traffic.manoeuvres.pace import BRAKING
+from roadcast.traffic.network import Network
+from roadcast.traffic.staging import Stage
+from roadcast.traffic.vehicles import STEP, Agents
+
+SHORTEST, _AFTERMATH = 5.0, 1.0
+_LEAD_IN = {"accelerate": 0.8, "brake": 1.2, "stop": 1.2, "change_lane": 0.8, "cut_out": 1.2, "swerve": 1.2, "start": 1.0,
+            "pull_out": 0.8, "reverse": 0.6, "cut_in": 0.3, "overtake": 0.3}  # fmt: skip
+"""Seconds before a first step, so that what it changes is seen first."""
+
+
+class Unfinished(Exception):
+    """A step was never carried out."""
+
+
+class Take(NamedTuple):
+    states: Float[np.ndarray, "steps agents 4"]
+    """x, y, heading and presence."""
+    events: list[Event]
+
+
+class _Part:
+    """One actor's progress through its steps."""
+
+    def __init__(self, actor: Actor) -> None:
+        self.actor, self.steps = actor, actor.role.agent.do
+        self.launched = 0
+        self.cue: float | None = None
+        self.running: dict[int, Act] = {}
+        self.starts: dict[int, float] = {}
+        self.ends: dict[int, float] = {}
+
+    @property
+    def done(self) -> bool:
+        return self.launched == len(self.steps) and not self.running
+
+    def _holds(self, when: When, time: float, parts: dict[str, "_Part"]) -> bool:
+        other, me = parts[when.agent or EGO], self.actor
+        if when.time is not None and time < when.time - 1e-6:
+            return False
+        if when.within is not None and abs(other.actor.place - me.place) > when.within:
+            return False
+        if when.step is not None:
+            return when.step in (other.starts if when.moment == "start" else other.ends)
+        if when.agent is not None and when.within is None:
+            return _is_near(me, other.actor, self.steps[self.launched])
+        return (
+            when.time is not None or when.within is not None or self.launched == 0 or self.launched - 1 in self.starts
+        )
+
+    def advance(self, time: float, parts: dict[str, "_Part"]) -> None:
+        while self.launched < len(self.steps):
+            index, step = self.launched, self.steps[self.launched]
+            if self.cue is None and step.when is None and not self.running:
+                self.cue = time + (0 if index else _LEAD_IN.get(step.call, 0))
+            elif self.cue is None and step.when is not None and self._holds(step.when, time, parts):
+                self.cue = time + step.when.delay
+            if self.cue is None or time < self.cue - 1e-6:
+                break
+            self.running[index] = MANOEUVRES[step.call](self.actor, step, self.actor.role.sides[index])
+            self.launched, self.cue = index + 1, None
+        for index, act in list(self.running.items()):
+            seen = None if self.actor.crashed else next(act, None)
+            if seen is not False:
+                self.starts.setdefault(index, time)
+            if seen is None:
+                self.ends[index] = time
+                del self.running[index]
+
+
+def _is_near(me: Actor, other: Actor, step: Call) -> bool:
+    """Whether it is time to take this step on account of another: to stop just short of it, or to steer round it."""
+    seconds, metres = (3.0, 12.0) if step.call != "swerve" else (1.5, 6.0)
+    if step.call in ("brake", "stop"):
+        seconds, metres = 0.25 + me.speed / (2 * BRAKING[step.force]), 5.0  # type: ignore[attr-defined]
+    if me.sees(other).real < 0:
+        return me.nearing(other, seconds, metres + 5)
+    closing = me.speed - other.speed * (other.direction / me.direction).real
+    return me.gap_to(other) < metres + seconds * max(closing, 0) + 0.6 * other.speed * (abs(closing) < me.speed / 2)
+
+
+def _brief(actor: Actor, cast: Cast) -> None:
+    """Set what holds from the start: who gives way, who ignores a light, and who will not avoid whom."""
+    role, state = actor.role, actor.state
+    state["headway"], state["standstill"] = (0.3, 0.5) if role.on_foot else (0.5, 2.2)
+    state["deference"] = 20 if role.first("yield") else -4.0 * (role is not cast.ego) - 2.5 * role.on_foot
+    if role.first("run_red_light") or (role.place.startswith("cross") and light_of(cast) == "green" and role.speed):
+        runs = role.first("run_red_light") is not None
+        state["runs_lights"] = runs or (cast.script.road.control != "stop" and not role.first("stop_at_line", "yield"))
+        state["sudden"], state["deference"] = runs, state["deference"] - 12 * runs
+    if crash := role.first("collide"):
+        target = actor.company[crash.target]
+        state["ignored"], target.state["ignored"] = target.number, actor.number
+    if role.first("overtake", "change_lane", "swerve"):
+        state["standstill"] = 2 + 1.5 * actor.length  # leaves room to steer out
+
+
+def perform(cast: Cast, network: Network, stage: Stage, lights: Lights, background: Agents, least: float) -> Take:
+    """Simulate until every step has ended, and for `least` seconds at any rate."""
+    agents = np.concatenate([stage.agents, background], dtype=stage.agents.dtype)
+    company: dict[str, Actor] = {}
+    for number, role in enumerate(cast.order):
+        company[role.agent.id] = Actor(number, role, agents, network, company)
+        company[role.agent.id].way = stage.ways.get(number)
+    for actor in company.values():
+        _brief(actor, cast)
+    parts = {name: _Part(actor) for name, actor in company.items()}
+    active, memory = list(parts.values()), drivers.new_memory(len(agents))
+    states = np.empty((len(lights.aspects), len(agents), 4))
+    end = max(least, SHORTEST)
+    for tick, aspects in enumerate(lights.aspects):
+        time = round(tick * STEP, 6)
+        drivers.record(agents, states[tick])
+        for actor in company.values():
+            if actor.routine is not None:
+                next(actor.routine, None)
+        if active:
+            for part in active:
+                part.advance(time, parts)
+            active, end = [part for part in active if not part.done], max(end, time + _AFTERMATH)
+        elif time >= end - 1e-6 and tick % 2 == 0:
+            return Take(states[: tick + 1], _events(parts))
+        drivers.step(network.points, agents, memory, aspects, tick)
+    part = active[0] if active else parts[EGO]
+    index = min(part.running, default=min(part.launched, len(part.steps) - 1))
+    cause = "never got its cue" if index not in part.running else "could not be finished"
+    raise Unfinished(f"{part.steps[index].call} (step {index} of {part.actor.role.agent.id}) {cause}")
+
+
+def _events(parts: dict[str, _Part]) -> list[Event]:
+    events = [
+        Event(
+            agent=name,
+            call=step.call,
+            start=part.starts.get(index, math.inf),
+            end=part.ends[index],
+            target=getattr(step, "target", None),
+        )
+        for name, part in parts.items()
+        for index, step in enumerate(part.steps)
+    ]
+    return sorted(events, key=lambda event: event.start)

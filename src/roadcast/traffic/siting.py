@@ -1,0 +1,94 @@
+"""The built road that a cast needs."""
+
+import math
+
+import numpy as np
+
+from roadcast.errors import InputError
+from roadcast.traffic.casting import AT_JUNCTION, Cast
+from roadcast.traffic.network import SIGN
+from roadcast.traffic.roads import HIGHWAYS, JUNCTIONS, Layout
+from roadcast.traffic.script import Control, Script
+
+_SIGHT = 280.0
+
+
+def control_of(script: Script) -> Control | None:
+    """How the script needs its junction to be controlled, if it cares."""
+    calls = {call for agent in script.cast for call in agent.calls}
+    lit = script.road.light or "run_red_light" in calls or ("stop_at_line" in calls and not script.road.crossing)
+    return script.road.control or ("lights" if lit else None)
+
+
+def expected_seconds(cast: Cast) -> float:
+    steps = (8 + role.lead_up(()) / max(role.pace, 1) for role in cast.order)
+    return max(cast.script.duration or 0, *steps)
+
+
+def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) -> Layout:
+    road, kind, roles = cast.script.road, cast.kind, cast.order
+    calls = {call for role in roles for call in role.agent.calls}
+    far_kerb = any(role.place == f"kerb_{side}" and role.agent.do or role.first("park") and side in
+                   [role.sides[i] for i, step in enumerate(role.agent.do) if step.call == "park"]
+                   for role in roles for side in SIGN if side != cast.keep and not role.first("wait"))  # fmt: skip
+    opposed = bool(calls & {"oncoming", "u_turn"}) or any(role.place == "oncoming" for role in roles)
+    one_way = kind in ("street", "country") and (road.one_way or (far_kerb and not opposed))
+    if road.one_way and (opposed or not one_way):
+        raise InputError("a built one-way road has no junction and no oncoming traffic")
+    kerbside = bool(calls & {"park", "swerve", "u_turn"}) or any(role.place.startswith("kerb") for role in roles)
+    turns = [step.direction for step in cast.ego.agent.do if step.call == "turn"]  # type: ignore[union-attr]
+    if len(turns) > 2 or (len(turns) > 1 and kind == "roundabout"):
+        raise InputError("a built road has two junctions or one roundabout at most; give a map with --road")
+    top = max(getattr(item, "speed", None) or 0 for role in roles for item in (role, *role.agent.do))
+    top = max(top, *(role.pace for role in roles)) + 5 * ("accelerate" in calls)
+    priority = calls & {"yield", *AT_JUNCTION[1:]} or len(roles) > 1
+    return Layout(
+        kind=kind,
+        lanes=_lanes(cast, calls, opposed, rng),
+        lane_width=3.7 if kind in HIGHWAYS else (3.3, 3.5)[rng.integers(2)],
+        reach=200 * math.ceil((_SIGHT + top * expected_seconds(cast)) / 200),
+        curve=road.curve,
+        radius=50 * math.ceil(max(50, top**2 / 2.2) / 50) if road.curve else 100,
+        one_way=one_way,
+        keep=cast.keep,
+        parking=kerbside or (road.parking if road.parking is not None else kind == "street" and rng.random() < 0.75),
+        crossing=road.crossing and kind not in JUNCTIONS,
+        control=(control_of(cast.script) or ("none" if priority else "lights")) if kind in JUNCTIONS else "none",
+        second_junction=turns[0] if len(turns) > 1 else None,
+        turns_from_any_lane=turns_from_any_lane and kind in JUNCTIONS,
+    )
+
+
+def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator) -> int:
+    """In each direction."""
+    given, kind = cast.script.road.lanes, cast.kind
+    driving = [role for role in cast.order if role.lane is not None]
+    borrows = given == 1 or (given is None and (kind == "country" or (opposed and kind == "street")))
+    visited = [
+        lane
+        for role in driving
+        for lane in role.lanes_visited(("overtake",) if borrows and role.may_borrow(cast.keep) else ())
+    ]
+    where = [SIGN[side] for side in cast.script.traffic.where if side in SIGN]
+    needed = max(visited + where) - min(visited + where) + 1
+    if "u_turn" in calls:
+        needed = max(
+            needed, *(2 + (role.size[0] > 5) + (role.size[0] > 9) for role in cast.order if role.first("u_turn"))
+        )
+    if kind == "roundabout" and max(needed, given or 1) > 1:
+        raise InputError("a built roundabout has one lane, which leaves no room for this script")
+    if given and given < needed and "u_turn" not in calls:
+        raise InputError(f"the script's road has {given} lane(s) each way, but its agents need {needed}")
+    if kind in HIGHWAYS:
+        return max(needed, given or 3)
+    single = (
+        borrows
+        or opposed
+        or kind == "roundabout"
+        or (len(cast.order) > 1 and (kind in JUNCTIONS or cast.script.road.crossing))
+    )
+    return max(
+        needed,
+        given or (1 if single or cast.ego.place not in SIGN and rng.random() < 0.3 else 2),
+        2 * (cast.ego.place in SIGN),
+    )

@@ -1,0 +1,285 @@
+"""Finding a spot on a map where a cast fits, and putting each agent there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from roadcast.traffic.casting import AT_JUNCTION, Cast, Role
+from roadcast.traffic.network import SIGN, Network, Way, other_side
+from roadcast.traffic.siting import control_of, expected_seconds
+from roadcast.traffic.vehicles import Agents, new_agents
+
+_TRIES = 400
+_ARRIVALS = {"oncoming": np.pi, "cross_left": -np.pi / 2, "cross_right": np.pi / 2}  # headings, from the ego's
+_FEATURES = (*AT_JUNCTION, "stop_at_line", "exit", "merge")
+
+
+class Misfit(Exception):
+    """The cast does not fit at this spot. The message completes "found no ..."."""
+
+
+@dataclass
+class Stage:
+    agents: Agents
+    """In the cast's order."""
+    approach: int | None = None
+    """The lane by which the ego enters the junction of the story."""
+    to_line: float = 0
+    """From the ego's centre to that lane's end, or to the crossing of the story."""
+    ways: dict[int, Way] = field(default_factory=dict)
+
+
+def stage(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -> Stage:
+    """On a built road the story is set at the origin; on any other map, wherever it fits."""
+    misfit = Misfit("lanes")
+    for count, (point, approach) in enumerate(_spots(cast, network, built, rng)):
+        try:
+            return _Placer(cast, network, approach, rng).place_all(point, built)
+        except Misfit as error:
+            misfit = error if count == 0 or not built else misfit
+        if count > _TRIES:
+            break
+    raise misfit
+
+
+def _spots(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -> Iterator[tuple[int, int | None]]:
+    """Points that the ego may be driving towards, the most fitting first, each with its lane if a junction follows."""
+    points, ego, kind = network.points, cast.ego, cast.kind
+    branching = kind in ("crossroads", "t_junction", "roundabout", "off_ramp")
+    if branching:
+        spots = network.last[network.approaches]
+    elif built:
+        spots = np.flatnonzero((np.abs(points["x"]) < 0.5) & (np.abs(points["heading"]) < 0.1))
+    elif kind == "on_ramp":
+        spots = np.flatnonzero(_merging(network))
+    elif cast.script.road.crossing and len(network.crossings):
+        inside = shapely.contains_xy(shapely.union_all(network.crossings), points["x"], points["y"])
+        spots = np.flatnonzero(inside)
+    else:
+        spots = np.flatnonzero(~points["junction"])
+    spots = rng.permutation(spots)[: 4 * _TRIES].tolist()
+    wished = [
+        *(side for role in cast.order for side in SIGN if role.place in (f"kerb_{side}", f"pavement_{side}")),
+        *(cast.keep for role in cast.order if role.first("park", "u_turn", "merge", "exit") or role.place == "ramp"),
+        *(other_side(cast.keep) for role in cast.order if role.place == "oncoming"),
+    ]
+    turn = getattr(ego.first("turn"), "direction", None)
+    side = ego.place if ego.place in SIGN else turn if turn in SIGN else wished[0] if wished else None
+    lanes_on = ego.lanes_visited(_FEATURES)[-1] if branching else 0
+
+    def unfitness(spot: int) -> tuple:
+        remote = round(np.hypot(points["x"][spot], points["y"][spot]) / 45) + (abs(points["heading"][spot]) > 0.1) / 2
+        start = network.shifted(spot, -lanes_on if ego.place in SIGN else 0)
+        return remote * built, len(network.lanes_beside(start, side)) if side else 0
+
+    for spot in sorted(spots, key=unfitness):
+        yield network.shifted(spot, -lanes_on), int(points["lane"][spot]) if branching else None
+
+
+def _merging(network: Network) -> np.ndarray:
+    """Points where a lane begins to run beside another, on its kerb's side."""
+    inner = network.points[network.centre_side] >= 0
+    outermost = network.points[network.keep] < 0
+    return inner & outermost & ~inner[network.points["previous"]] & (network.points["previous"] >= 0)
+
+
+class _Placer:
+    def __init__(self, cast: Cast, network: Network, approach: int | None, rng: np.random.Generator) -> None:
+        self.cast, self.network, self.rng = cast, network, rng
+        self.result = Stage(new_agents(len(cast.order)), approach)
+        self.anchors: dict[str, int] = {}
+
+    def place_all(self, focus: int, built: bool) -> Stage:
+        cast, network, result, ego = self.cast, self.network, self.result, self.cast.ego
+        self.focus = self._need(focus, "lane for the ego to start in")
+        self._check_signal()
+        result.to_line = self._run_up()
+        if cast.kind == "on_ramp":
+            self.ramp = network.lanes_beside(focus, cast.keep)[-1]
+            if focus == self.ramp:
+                focus = self._need(network.shifted(focus, SIGN[network.centre_side]), "lane beside the ramp")
+        self.start = self._need(network.ahead(focus, -result.to_line), "road long enough before that spot")
+        if not built and result.approach is None:
+            self._need(network.ahead(self.start, 0.7 * ego.pace * expected_seconds(cast)), "road long enough")
+        for number, role in enumerate(cast.order):
+            self._place(number, role)
+        for side in cast.script.traffic.where:
+            self._need(network.shifted(self.start, SIGN.get(side, 0)), f"lane on the {side}")
+        return result
+
+    @staticmethod
+    def _need(point: int | None, what: str) -> int:
+        if point is None or point < 0:
+            raise Misfit(what)
+        return point
+
+    def _check_signal(self) -> None:
+        approach, network = self.result.approach, self.network
+        if approach is not None and (control := control_of(self.cast.script)):
+            index = network.points["signal"][network.last[approach]]
+            found = network.map.signals[index].kind if index >= 0 else None
+            wanted = {"lights": "light", "stop": "stop"}.get(control)
+            if found != wanted and self.cast.kind != "roundabout":
+                raise Misfit(f"junction with {f'a {wanted} signal' if wanted else 'no signal'} for the ego")
+
+    def _run_up(self) -> float:
+        """How far before the story's junction, crossing, ramp or curve the ego starts."""
+        cast, ego = self.cast, self.cast.ego
+        if cast.kind == "on_ramp":
+            return 25.0
+        if self.result.approach is None:
+            walkers = [role.ahead for role in cast.order if role.first("cross", "dart_out")]
+            return (walkers or [3.5 * ego.pace + 10])[0] + 2 if cast.script.road.crossing else 12
+        needs = []
+        for role in (role for role in cast.order if role.lane is not None):
+            waits = role.speed == 0 and role.lead_up(_FEATURES) == 0 and not role.place.startswith("kerb")
+            braking = role.pace**2 / 5 * bool(role.first("stop_at_line") or cast.script.road.light)
+            driving = (
+                max(2.4 * role.pace, braking + role.pace) + role.lead_up(_FEATURES) + 20 * bool(role.first("pull_out"))
+            )
+            needs.append(role.ahead + role.size[0] / 2 + (0 if waits else driving))
+        return max(needs)
+
+    def _place(self, number: int, role: Role) -> None:
+        network, agent, cast = self.network, self.result.agents[number], self.cast
+        agent["length"], agent["width"] = role.size[:2]
+        agent["on_foot"], agent["scripted"] = role.on_foot, True
+        if role.place in _ARRIVALS and self.result.approach is not None and cast.kind != "off_ramp":
+            point, left = self._at_junction(role), 0.0
+        else:
+            point, left = self._along_road(role)
+        self.anchors[role.agent.id] = point
+        place, direction = network.pose(point, left)
+        if role.place.startswith("pavement"):
+            place, direction = self._on_pavement(role, place, direction)
+        against = role.first("wrong_way") is not None and role is not cast.ego
+        agent["x"], agent["y"], agent["heading"] = (
+            place.real,
+            place.imag,
+            np.angle(-direction if against else direction),
+        )
+        agent["point"] = -1 if role.on_foot or against else point
+        agent["offset_from"] = agent["offset_to"] = left
+        agent["speed"] = agent["wanted_speed"] = role.speed
+        if not role.on_foot:
+            self._check_lanes(role, point)
+            self._route(number, role, point)
+
+    def _along_road(self, role: Role) -> tuple[int, float]:
+        network, place = self.network, role.place
+        if place == "ramp":
+            if self.cast.kind != "on_ramp":
+                raise Misfit("on-ramp")
+            return self._need(network.ahead(self.ramp, role.ahead - self.result.to_line), "ramp long enough"), 0
+        base = self.start if role.lane is not None else self.anchors[role.agent.of]
+        sideways = network.shifted(base, role.lane or 0)
+        point = network.ahead(sideways, role.ahead) if sideways >= 0 else -1
+        if point < 0:
+            point = network.ahead(base, role.ahead)
+            point = network.shifted(point, role.lane or 0) if point >= 0 else -1
+        point = self._need(point, f"lane for {role.agent.id} to start in")
+        side = place.rpartition("_")[2]
+        if place == "oncoming" or place == f"kerb_{network.centre_side}":
+            opposite = network.points["opposite"][network.lanes_beside(point, network.centre_side)[-1]]
+            if place == "oncoming":
+                return self._need(opposite, "oncoming lane"), 0
+            if opposite >= 0:
+                point, side = opposite, network.keep
+        if place.startswith("kerb"):
+            point = network.lanes_beside(point, side)[-1]
+            return point, kerb_offset(network, point, side, role.size[1])
+        edge = role.agent.kind == "bicycle" and not role.on_foot
+        return point, SIGN[network.keep] * 0.9 * edge
+
+    def _on_pavement(self, role: Role, place: complex, direction: complex) -> tuple[complex, complex]:
+        side = SIGN[role.place.rpartition("_")[2]]
+        crosses = role.first("cross", "dart_out")
+        if crosses is not None and role.agent.ahead is None and not getattr(crosses, "behind", None):
+            place, direction = self._crossing() or (place, direction)
+        if getattr(crosses, "behind", None):
+            cover = self.result.agents[[other.agent.id for other in self.cast.order].index(crosses.behind)]
+            along = np.exp(1j * cover["heading"])
+            along *= np.sign((along / direction).real)
+            return complex(cover["x"], cover["y"]) + along * (
+                cover["length"] / 2 + 1.3 + 0.4j * side
+            ), -1j * side * along
+        outwards = 1j * side * direction
+        kerb = self.network.kerb_distance(place, outwards)
+        place += outwards * (kerb + (0.9 if crosses is not None else 1.9))
+        if crosses is not None and role.first("cross", "dart_out", "walk_along") is crosses:
+            return place, -outwards
+        return place, -direction if getattr(role.first("walk_along"), "towards_ego", False) else direction
+
+    def _crossing(self) -> tuple[complex, complex] | None:
+        """Where the ego's route meets the story's crossing: beyond its turn, or else the first."""
+        network, way = self.network, self.result.ways.get(0)
+        if self.result.approach is None and not self.cast.script.road.crossing:
+            return None
+        route = [network.ahead(self.focus, metres) for metres in range(-6, 10, 2)]
+        turning = way is not None and abs(way.turned) > 0.6
+        if way is not None and turning:
+            route = [network.ahead(network.first[way.lanes[-1]], -metres) for metres in range(-4, 8, 2)]
+        places, directions = zip(*map(network.pose, route), strict=True)
+        path = shapely.linestrings([(place.real, place.imag) for place in places])
+        met = [part for part in shapely.intersection(network.crossings, path) if part.length > 1]
+        centre = complex(*met[0].centroid.coords[0]) if met else places[2 if turning else 3]
+        return centre, directions[0]
+
+    def _at_junction(self, role: Role) -> int:
+        """On another arm, so far back that it arrives just before the ego."""
+        network, result, ego = self.network, self.result, self.cast.ego
+        line, heading = network.pose(self.focus)
+        wanted, sign = heading * np.exp(1j * _ARRIVALS[role.place]), SIGN.get(role.place.rpartition("_")[2], 0)
+        turn = getattr(role.first("turn"), "direction", None)
+        arms = []
+        for lane in network.approaches:
+            end, direction = network.pose(network.last[lane])
+            seen = (end - line) / heading
+            if abs(seen) < 72 and seen.real > 0 and (direction / wanted).real > 0.75 and sign * seen.imag >= 0:
+                offered = network.way(lane, turn or "straight") is not None
+                arms += [(not offered, abs(seen), lane)] if offered or not turn else []
+        last = self._need(network.last[min(arms)[2]] if arms else None, f"junction with a way in for {role.agent.id}")
+        if role.speed == 0:
+            return self._need(network.ahead(last, -role.size[0] / 2 + 1), "road long enough")
+        seconds = result.to_line / max(ego.pace, 1) + 2.5 * (ego.speed == 0) - self.rng.uniform(0, 0.9)
+        seconds += (-1.6 if self.cast.kind == "roundabout" else -0.5 * (turn in SIGN)) + 0.4 * (0 in result.ways)
+        metres = max(role.pace * seconds, role.size[0])
+        for other, anchor in self.anchors.items():  # behind whoever is on that arm already
+            if self.cast.roles[other].place == role.place:
+                metres = max(
+                    metres, abs(network.pose(anchor)[0] - network.pose(last)[0]) + role.size[0] + 6 + role.pace
+                )
+        return self._need(network.ahead(last, -metres), f"road long enough for {role.agent.id}")
+
+    def _check_lanes(self, role: Role, point: int) -> None:
+        network = self.network
+        if role.lane is None:
+            return
+        borrows = (
+            network.points[network.keep][point] < 0
+            and network.across_centre(point) is not None
+            and role.may_borrow(network.keep)
+        )
+        for lane in role.lanes_visited(("overtake",) if borrows else ()):
+            self._need(network.shifted(point, lane - role.lane), f"lane for {role.agent.id} to move into")
+
+    def _route(self, number: int, role: Role, point: int) -> None:
+        step, network = role.first("turn", "exit"), self.network
+        if step is None and self.cast.kind != "roundabout" or role.first("turn", "exit", "u_turn") is not step:
+            return
+        direction = getattr(step, "direction", "exit") if step else "straight"
+        moved = role.lanes_visited(_FEATURES)[-1] - (role.lane or 0)
+        approach = network.approach_from(self._need(network.shifted(point, moved), "lane to turn from"))
+        way = None if approach is None else network.way(approach, direction)
+        if way is None:
+            raise Misfit(f"{'exit' if direction == 'exit' else f'way {direction}'} from the lane of {role.agent.id}")
+        self.result.ways[number] = way
+        self.result.agents[number]["route"][: len(way.lanes)] = network.first[list(way.lanes)]
+
+
+def kerb_offset(network: Network, point: int, side: str, width: float) -> float:
+    """How far to the left of a lane's centre something of this width stands at the kerb on one side."""
+    place, direction = network.pose(point)
+    return SIGN[side] * min(max(network.kerb_distance(place, 1j * SIGN[side] * direction) - width / 2 - 0.3, 0), 3.6)
