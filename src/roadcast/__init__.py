@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from roadcast.api.authoring import make_scene
 from roadcast.api.generating import generate
 from roadcast.api.importing import import_argoverse2, import_nuscenes
 from roadcast.api.measuring import bench, evaluate_prediction
@@ -37,7 +38,7 @@ _LAZY = {
 }
 __all__ = [
     "Camera", "InputError", "Renderer", "Run", "Scene", "Track", "bench", "cast_occupancy", "evaluate_prediction",
-    "generate", "import_argoverse2", "import_nuscenes", "load_rig", "load_scene", "read_nuscenes", "read_occupancy",
+    "generate", "import_argoverse2", "import_nuscenes", "load_rig", "load_scene", "make_scene", "read_nuscenes", "read_occupancy",
     "save_scene", "street_scene", "train_video",
 ]  # fmt: skip
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import tyro
 
-from roadcast.api import generating, importing, measuring, training
+from roadcast.api import authoring, generating, importing, measuring, training
 from roadcast.errors import InputError
 
 
@@ -23,6 +23,13 @@ def _describe_run(run: Any) -> str:
     ) + (f" The model's licence is {licence}." if licence else "")
 
 
+def _describe_scene(scene: Any) -> str:
+    return (
+        f"The scene has {len(scene.tracks)} tracks. Draw {scene.story.draws} passed the checks for collisions, "
+        "leaving the road, wrong-way driving and impossible dynamics."
+    ) + (f" The road model's licence is {scene.story.licence}." if scene.story.licence else "")
+
+
 def _wrote(path: Path) -> str:
     return f"Wrote {path}"
 
@@ -30,6 +37,7 @@ def _wrote(path: Path) -> str:
 # Each command's call, and how its result is printed.
 COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "generate": (generating.generate, _describe_run),
+    "scene": (authoring.make_scene, _describe_scene),
     "import nuscenes": (importing.import_nuscenes, _wrote),
     "import argoverse2": (importing.import_argoverse2, _wrote),
     "train video": (training.train_video, _wrote),
@@ -62,6 +70,8 @@ def _dispatch(arguments: list[str]) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("roadcast").setLevel(logging.INFO)
+    understanding = logging.getLogger("roadcast.pipeline.authoring")  # a result, so it goes to standard output
+    understanding.handlers, understanding.propagate = [logging.StreamHandler(sys.stdout)], False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, which removes unfinished output
     try:
         print(_dispatch(list(sys.argv[1:] if arguments is None else arguments)))
@@ -70,3 +80,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1 if isinstance(error, FloatingPointError) else 2)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        understanding.handlers, understanding.propagate = [], True

@@ -14,19 +14,27 @@ if TYPE_CHECKING:
     from roadcast.formats.files import PathLike
     from roadcast.formats.run import Run as RunResult
     from roadcast.geometry.camera import Camera
+    from roadcast.scene.roadmap import RoadMap
     from roadcast.scene.scene import Scene
+    from roadcast.traffic.script import Script
 
     File: TypeAlias = PathLike
     SceneOrFile: TypeAlias = Scene | PathLike
     ImageOrFile: TypeAlias = Image | ArrayLike | PathLike
     RowsOrFile: TypeAlias = ArrayLike | PathLike
     RigOrFile: TypeAlias = Sequence[Camera] | PathLike
+    RoadOrFile: TypeAlias = RoadMap | PathLike
+    ScriptOrFile: TypeAlias = Script | dict | PathLike
+    SceneResult: TypeAlias = Scene
     Size: TypeAlias = tuple[int, int] | str
 else:
-    File = SceneOrFile = ImageOrFile = RowsOrFile = RigOrFile = Size = str
-    RunResult = object
+    File = SceneOrFile = ImageOrFile = RowsOrFile = RigOrFile = RoadOrFile = ScriptOrFile = Size = str
+    RunResult = SceneResult = object
 
-__all__ = ["File", "ImageOrFile", "RigOrFile", "RowsOrFile", "RunResult", "SceneOrFile", "Size", "require_extra"]
+__all__ = [
+    "File", "ImageOrFile", "RigOrFile", "RoadOrFile", "RowsOrFile", "RunResult", "SceneOrFile", "SceneResult",
+    "ScriptOrFile", "Size", "require_extra",
+]  # fmt: skip
 
 
 def require_extra(module: str, extra: str) -> None:

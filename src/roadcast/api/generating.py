@@ -4,12 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from roadcast.api.arguments import File, ImageOrFile, RigOrFile, RowsOrFile, RunResult, SceneOrFile, Size
+from roadcast.api.arguments import (
+    File,
+    ImageOrFile,
+    RigOrFile,
+    RoadOrFile,
+    RowsOrFile,
+    RunResult,
+    SceneOrFile,
+    ScriptOrFile,
+    Size,
+)
 
 
 def generate(
+    text: str | None = None,
+    /,
     *,
     out: File,
+    script: ScriptOrFile | None = None,
     scene: SceneOrFile | None = None,
     image: ImageOrFile | None = None,
     front_video: File | None = None,
@@ -28,27 +41,33 @@ def generate(
     camera_height: float | None = None,
     camera_pitch: float | None = None,
     depth: File | None = None,
+    road: RoadOrFile = "built",
+    road_model: File = "roads",
+    reader: File = "builtin",
+    reader_model: str | None = None,
     steps: int = 1,
     device: str = "auto",
     lossless: bool = False,
     controls: bool = False,
     overwrite: bool = False,
 ) -> RunResult:
-    """Make labelled driving video from a scene, a photo or a front video.
+    """Make labelled driving video from a sentence, a scene, a photo or a front video.
 
     Args:
+        text: Such as "a truck cuts in from the left on a rainy night and we brake".
         out: The run's folder. It appears only when it is complete.
+        script: A script's JSON file, such as a run's script.json, in place of the sentence.
         scene: A scene.json, or "street" for the built-in one.
         image: A photo to drive into.
         front_video: A video, KITTI-style clip or folder of frames. It is kept, and the other views are generated.
         trajectory: left, right, straight, stop, or a CSV file of t, x, y and optionally heading.
         speed: Of a named trajectory, in m/s. By default 7.
         model: "small", a model folder, or "draft" for geometry only.
-        seed: Chooses the roadside, colours and noise. By default the scene's own.
+        seed: Chooses the roadside, colours, noise and all that a sentence leaves open. By default the scene's own.
         rig: "nuscenes", "front" or a rig file. By default the scene's own, or else the nuScenes six.
         cameras: Which of the rig's cameras to render. By default all; for a photo alone, only its own.
         size: Of each view, as WIDTHxHEIGHT. By default about 448x256 pixels in the shape of the input.
-        frames: By default 25, or fewer if the input is shorter.
+        frames: By default all of a scripted scene; otherwise 25, or fewer if the input is shorter.
         fps: By default 10, or the front video's rate if that is at most 12.5.
         start: The time in the scene of the first frame, in seconds.
         photos: Which of the scene's photos to use: those at the start, all, or none for a simulated look.
@@ -56,6 +75,10 @@ def generate(
         camera_height: Above the road, in metres. By default 1.5.
         camera_pitch: In radians, positive looking down. By default it is estimated.
         depth: The image's depth map: metres in a .npy file, or 1/256 m in a 16-bit PNG.
+        road: For a sentence or script: "built", "diffusion", or a map: OpenDRIVE, Argoverse 2 or a scene.json.
+        road_model: The model folder that draws a road by diffusion.
+        reader: "builtin", a Hugging Face model's name or folder, or the URL of an OpenAI-compatible endpoint.
+        reader_model: The model to ask that endpoint for.
         steps: Denoising steps, 1 to 4.
         device: auto, cpu or cuda.
         lossless: Also write every frame as a PNG.

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from roadcast.formats import run
-from roadcast.formats.files import staged_folder
+from roadcast.formats.files import staged_folder, validating
 from roadcast.formats.run_writer import RunWriter, write_json
 from roadcast.formats.scene_file import save_scene
+from roadcast.formats.script_file import save_script
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
 from roadcast.pipeline.finisher import Drafted, Finisher
@@ -26,10 +27,13 @@ from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer
 from roadcast.scene.classes import ROAD
 from roadcast.scene.scene import Scene
+from roadcast.traffic.checks import check_scene
+from roadcast.traffic.script import Script
 
 _KEY_DISTANCE, _KEY_TURN = 3.0, 0.25  # metres and radians between the photos that are reprojected
 _VIDEO_INTERVAL = 0.3
 _MOSTLY_INVENTED = 0.25
+_LISTED = 50  # faults of each kind
 _log = logging.getLogger(__name__)
 
 
@@ -53,6 +57,9 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
         with timed("read"):
             plan = make_plan(request, folder / "scene_files")
             save_scene(plan.scene, folder / "scene.json")
+            if plan.scene.story:
+                with validating("the scene's script"):
+                    save_script(Script.model_validate(plan.scene.story.script), folder / "script.json")
             renderer = Renderer(plan.scene, plan.cameras, _key_shots(plan.scene), grids_of(plan.scene), plan.times[-1])
         with timed("load_model"):
             finisher = Finisher(request.model, request.steps, request.device)
@@ -78,7 +85,8 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
                 for index, pictures in enumerate(finisher.finish(drafts(), plan.cameras, plan.scene)):
                     with timed("write"):
                         writer.add_pictures(index, pictures)
-        report = _report(request, plan, finisher, seen, any(untracked))
+        with timed("check"):
+            report = _report(request, plan, finisher, seen, any(untracked))
         write_json(
             folder / "report.json",
             report | {"seconds": {name: round(value, 3) for name, value in timed.seconds.items()}},
@@ -129,6 +137,14 @@ def _report(request: Request, plan: Plan, finisher: Finisher, seen: list[float],
             )
         if (scene.weather, scene.time_of_day) != ("clear", "day"):
             notes.append("The photos decide the weather and the light; the scene's own settings do not change them.")
+    physical = {
+        name: "not checked: the scene has no map" if faults is None else [str(fault) for fault in faults[:_LISTED]]
+        for name, faults in check_scene(scene, (0, plan.times[-1])).items()
+    }
+    if not scene.photos and (
+        found := [fault for faults in physical.values() if isinstance(faults, list) for fault in faults]
+    ):
+        notes.append(f"The scene does not pass its checks: {found[0]}. report.json lists the faults.")
     return {
         "format": run.FORMAT,
         "roadcast": importlib.metadata.version("roadcast"),
@@ -144,7 +160,10 @@ def _report(request: Request, plan: Plan, finisher: Finisher, seen: list[float],
         "seed": scene.seed,
         "model": finisher.description,
         "labels": labels,
+        "road": scene.story.road if scene.story else "the scene's own" if scene.map.drivable else None,
+        "story": scene.story and scene.story.model_dump(exclude={"script", "road"}),
         "checks": {
+            **physical,
             "share_seen_in_photos": np.round(seen, 3).tolist(),
             "things_without_tracks": untracked or bool(scene.photos),
         },

@@ -18,8 +18,9 @@ from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera, default_size
 from roadcast.geometry.horizon import estimate_pitch
 from roadcast.geometry.trajectory import PRESETS, Trajectory
+from roadcast.pipeline.authoring import author
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
-from roadcast.pipeline.request import Request
+from roadcast.pipeline.request import MAX_FRAMES, Request
 from roadcast.scene.scene import Photo, Scene
 from roadcast.scene.tracks import ego_track
 from roadcast.traffic.street import street_scene
@@ -49,6 +50,8 @@ def make_plan(request: Request, files: Path) -> Plan:
     fps = request.fps or (_rate_of(clip) if clip else FPS)
     times = np.arange(request.frames or FRAMES) / fps
     scene = _load(request, times[-1], notes)
+    if scene.story and not request.frames and request.trajectory is None:
+        times = np.arange(min(int(scene.ego.states[-1][0] * fps + 1e-6) + 1, MAX_FRAMES)) / fps
     if (path := _path(request, times[-1])) is not None:
         scene = scene.steered(path)
     cameras = _rig(request) or scene.rig or rig.NUSCENES
@@ -68,7 +71,7 @@ def make_plan(request: Request, files: Path) -> Plan:
             limits["the video"] = frames.times[-1] + 0.49 / fps
         elif request.scene is None and request.rig is None and not request.cameras:
             scene, names = scene.replace(rig=(front,)), [front.name]
-    if len(scene.ego.states) > 1 and (request.scene is not None or path):
+    if len(scene.ego.states) > 1 and (request.has_scene or path):
         limits["the trajectory" if path else "the scene"] = scene.ego.states[-1][0]
     for source, end in limits.items():
         fitting = times[times <= end + 0.01]
@@ -99,9 +102,11 @@ def _rate_of(clip: Clip) -> float:
 
 def _load(request: Request, duration: float, notes: list[str]) -> Scene:
     """The scene with its clock starting at the first frame, and only the photos that will be used."""
-    if request.scene is None:
+    if not request.has_scene:
         return Scene(tracks=[ego_track([0], np.eye(4)[None])], seed=request.seed or 0)
-    if request.scene == BUILT_IN_SCENE:
+    if request.is_scripted:
+        scene = author(request, duration + (request.start or 0) if request.frames else None)
+    elif request.scene == BUILT_IN_SCENE:
         duration = max(10, duration + (request.start or 0))
         if duration > MAX_STREET_SECONDS:
             raise InputError(f"the built-in street lasts at most {MAX_STREET_SECONDS} seconds")

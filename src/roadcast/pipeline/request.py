@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from roadcast.geometry.camera import Intrinsics, Record
+from roadcast.geometry.camera import Intrinsics
 from roadcast.geometry.trajectory import PRESETS
+from roadcast.pipeline.authoring import Brief
 
 MAX_FRAMES = 100_000
+_SCRIPTING = ("road", "road_model", "reader", "reader_model")
 Side = Annotated[int, Field(ge=32, le=4096)]
 
 
-class Request(Record):
+class Request(Brief):
     """`roadcast.generate` describes the fields."""
 
     scene: Any
@@ -22,7 +24,6 @@ class Request(Record):
     trajectory: Any
     speed: Annotated[float, Field(ge=0, le=60)] | None
     model: str | Path
-    seed: Annotated[int, Field(ge=0, lt=2**63)] | None
     rig: Any
     cameras: tuple[str, ...]
     size: tuple[Side, Side] | None
@@ -35,7 +36,6 @@ class Request(Record):
     camera_pitch: float | None
     depth: Path | None
     steps: Annotated[int, Field(ge=1, le=4)]
-    device: str
     lossless: bool
     controls: bool
 
@@ -58,10 +58,18 @@ class Request(Record):
     def preset(self) -> str | None:
         """The named manoeuvre that the ego drives, if any."""
         if self.trajectory is None:
-            return "straight" if self.scene is None and self.front_video is None else None
+            return "straight" if not self.has_scene and self.front_video is None else None
         return (
             self.trajectory.lower() if isinstance(self.trajectory, str) and self.trajectory.lower() in PRESETS else None
         )
+
+    @property
+    def is_scripted(self) -> bool:
+        return self.text is not None or self.script is not None
+
+    @property
+    def has_scene(self) -> bool:
+        return self.is_scripted or self.scene is not None
 
     @property
     def has_picture(self) -> bool:
@@ -74,8 +82,17 @@ class Request(Record):
     @model_validator(mode="after")
     def _check(self) -> Self:
         mistakes = {
-            "give a scene (try --scene street), an --image or a --front-video": self.scene is None
-            and not self.has_picture,
+            'give a sentence (try "a truck cuts in and we brake"), a --scene, an --image or a --front-video': (
+                not self.has_scene and not self.has_picture
+            ),
+            "a sentence or script makes its own scene and path; to use a scene's map, give it as the --road": (
+                self.is_scripted and (self.scene is not None or self.trajectory is not None)
+            ),
+            "a sentence or script makes its own road, which a photo or video would not show; give one or the other": (
+                self.is_scripted and self.has_picture
+            ),
+            "a road and a reader apply only to a sentence or a script": not self.is_scripted
+            and any(getattr(self, name) != Brief.model_fields[name].default for name in _SCRIPTING),
             "give either an image or a front video, not both": self.image is not None and self.front_video is not None,
             "a depth map needs the image that it belongs to": self.depth and self.image is None,
             "intrinsics, camera height and pitch describe an image or a front video; for a scene, give a rig": (
@@ -86,7 +103,7 @@ class Request(Record):
             ),
             f"a speed applies only to the trajectories {', '.join(PRESETS)}": self.speed is not None
             and not self.preset,
-            "a start time applies only to a scene": self.start is not None and self.scene is None,
+            "a start time applies only to a scene": self.start is not None and not self.has_scene,
             "a scene's later photos cannot be kept on another trajectory": self.photos == "all"
             and self.trajectory is not None,
         }

@@ -113,6 +113,7 @@ class Scene(Record):
         ego = ego_track(path.times, old.pose(0) @ path.pose(path.times), self.ego.size, self.rear_axle_offset)
         return self.replace(
             tracks=[ego, *self.agents],
+            story=None,
             photos=[pinned(photo, photo.time + photo.delay) for photo in self.photos],
             occupancy=[pinned(item, item.time) for item in self.occupancy],
         )

@@ -177,6 +177,7 @@ class Cast:
             elif goal and change.call in ("brake", "cruise"):
                 role.pace = goal if change.call == "cruise" else max(role.pace, 1.3 * goal + 4)
         at_rest = agent.kind in THINGS or role.place.startswith(("kerb", "pavement")) if opening is None else False
+        at_rest |= role.place.startswith("kerb") and role.first("pull_out") is not None
         at_rest |= opening is not None and opening.call in (*_STANDING, "cross", "dart_out")
         role.speed = agent.speed if agent.speed is not None else 0 if at_rest else role.pace
 
@@ -224,8 +225,7 @@ class Cast:
         if agent.speed is None and role.first("dart_out"):
             role.pace = max(role.pace, 3.2)
         role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
-        if role.lane is not None:
-            self._make_room(role, base)
+        self._make_room(role, base)
 
     def _choose_sides(self, role: Role) -> None:
         lane, centre = role.lane or 0, other_side(self.keep)
@@ -249,6 +249,8 @@ class Cast:
             return self.roles[cover].ahead + self.roles[cover].size[0] / 2 + 1.3
         if role.place == "oncoming" or role.first("wrong_way"):
             return (pace + role.pace) * (5.5 if role.first("swerve", "wrong_way", "collide") else 3.3) * jitter + 5
+        if aimed is not None and aimed.call == "yield" and self.ego.place.startswith("kerb") and not role.on_foot:
+            return -half - 2 * role.pace
         if role.first("cross"):
             return self.ego.speed * 5 * jitter + 9
         if role.place.startswith(("kerb", "pavement")) or role.speed == 0:
@@ -275,12 +277,15 @@ class Cast:
 
     def _make_room(self, role: Role, base: Role) -> None:
         """Move it on until it is clear of those already placed in its lane. From here on, `ahead` counts from the ego."""
-        role.ahead += base.ahead
+        role.ahead += base.ahead * (role.lane is not None or role.agent.ahead is not None)
         onward = -1 if role.ahead < 0 else 1
         for other in sorted(self.order, key=lambda other: onward * other.ahead):
             gap = 1.5 if role.agent.ahead is not None else 2.5 + 0.9 * max(role.speed, other.speed)
             passed = self._aimed_at(role)
             gap += 4.5 * self.ego.pace * (passed is not None and passed.call == "overtake" and other is not self.ego)
             least = (role.size[0] + other.size[0]) / 2 + gap
-            if other.lane == role.lane and abs(other.ahead - role.ahead) < least and (other is not self.ego or gap < 2):
+            shared = other.lane == role.lane and (
+                role.lane is not None or (other.place == role.place and not role.on_foot)
+            )
+            if shared and abs(other.ahead - role.ahead) < least and (other is not self.ego or gap < 2):
                 role.ahead = other.ahead + onward * least

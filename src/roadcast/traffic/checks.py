@@ -42,14 +42,19 @@ class _Rows(NamedTuple):
     moved: Bool[np.ndarray, "n"]
 
 
-def check_scene(scene: Scene, network: Network | None = None) -> dict[str, list[Fault] | None]:
+def check_scene(
+    scene: Scene, span: tuple[float, float] | None = None, network: Network | None = None
+) -> dict[str, list[Fault] | None]:
     """Each check's faults, the first for each track; None for a check that needs a map which the scene lacks.
 
     What the scene's story asked for, such as a crash or passing in the oncoming lane, is no fault.
+    `span` limits the checks to a stretch of time; by default it is that of the ego's track.
     """
     states = np.vstack([_table(track.states)[:, :4] for track in scene.tracks])
     owners = np.repeat(np.arange(len(scene.tracks)), [len(track.states) for track in scene.tracks])
-    rows = _sample(scene, states, owners)
+    start, end = span or (scene.ego.states[0][0], scene.ego.states[-1][0])
+    rows = _sample(scene, states, owners, start, end)
+    during = (states[:, 0] >= start) & (states[:, 0] <= end)
     network = network or Network(scene.map)
     return {
         "collisions": list(_collisions(scene, rows)),
@@ -57,7 +62,7 @@ def check_scene(scene: Scene, network: Network | None = None) -> dict[str, list[
         "wrong_way": _firsts(scene, rows, _wrong_way(scene, rows, network), "drove the wrong way")
         if scene.map.lanes
         else None,
-        "dynamics": list(_dynamics(scene, states, owners)),
+        "dynamics": list(_dynamics(scene, states[during], owners[during])),
     }
 
 
@@ -65,8 +70,9 @@ def _table(rows: list[list[float]]) -> Float[np.ndarray, "rows columns"]:
     return np.fromiter(itertools.chain.from_iterable(rows), float).reshape(len(rows), -1)
 
 
-def _sample(scene: Scene, states: Float[np.ndarray, "states 4"], owners: Int[np.ndarray, "states"]) -> _Rows:
-    start, end = scene.ego.states[0][0], scene.ego.states[-1][0]
+def _sample(
+    scene: Scene, states: Float[np.ndarray, "states 4"], owners: Int[np.ndarray, "states"], start: float, end: float
+) -> _Rows:
     interval = max(_INTERVAL, (end - start) / _MOST_STEPS)
     spans = np.array([(track.states[0][0], track.states[-1][0]) for track in scene.tracks])
     present = np.where((spans[:, :1] == spans[:, 1:]), [start, end], spans)

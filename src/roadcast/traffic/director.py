@@ -95,7 +95,7 @@ def _attempt(cast: Cast, network: Network, built: bool, story: Story, seed: int)
         tracks=tracks,
         story=story.model_copy(update={"events": take.events}),
     )
-    if faults := [fault for found in check_scene(scene, network).values() for fault in found or ()]:
+    if faults := [fault for found in check_scene(scene, network=network).values() for fault in found or ()]:
         raise _Faulty(faults[0])
     return scene
 

@@ -20,6 +20,8 @@ from roadcast.traffic.staging import Stage
 from roadcast.traffic.vehicles import STEP, Agents
 
 SHORTEST, _AFTERMATH = 5.0, 1.0
+_PATIENCE = 12.0  # seconds after which one that keeps its distance counts as near
+_ROUTES = ("turn", "exit", "oncoming", "cross_traffic", "run_red_light", "wrong_way")  # a crash comes during these
 _LEAD_IN = {"accelerate": 0.8, "brake": 1.2, "stop": 1.2, "change_lane": 0.8, "cut_out": 1.2, "swerve": 1.2, "start": 1.0,
             "pull_out": 0.8, "reverse": 0.6, "cut_in": 0.3, "overtake": 0.3}  # fmt: skip
 """Seconds before a first step, so that what it changes is seen first."""
@@ -59,7 +61,9 @@ class _Part:
         if when.step is not None:
             return when.step in (other.starts if when.moment == "start" else other.ends)
         if when.agent is not None and when.within is None:
-            return _is_near(me, other.actor, self.steps[self.launched])
+            return _is_near(me, other.actor, self.steps[self.launched]) or time > _PATIENCE + max(
+                self.ends.values(), default=0
+            )
         return (
             when.time is not None or when.within is not None or self.launched == 0 or self.launched - 1 in self.starts
         )
@@ -67,7 +71,8 @@ class _Part:
     def advance(self, time: float, parts: dict[str, "_Part"]) -> None:
         while self.launched < len(self.steps):
             index, step = self.launched, self.steps[self.launched]
-            if self.cue is None and step.when is None and not self.running:
+            during = step.call == "collide" and all(self.steps[earlier].call in _ROUTES for earlier in self.running)
+            if self.actor.crashed or (self.cue is None and step.when is None and (during or not self.running)):
                 self.cue = time + (0 if index else _LEAD_IN.get(step.call, 0))
             elif self.cue is None and step.when is not None and self._holds(step.when, time, parts):
                 self.cue = time + step.when.delay
@@ -86,9 +91,11 @@ class _Part:
 
 def _is_near(me: Actor, other: Actor, step: Call) -> bool:
     """Whether it is time to take this step on account of another: to stop just short of it, or to steer round it."""
-    seconds, metres = (3.0, 12.0) if step.call != "swerve" else (1.5, 6.0)
+    seconds, metres = (3.0, 12.0) if step.call != "swerve" else (2.2, 6.0)
     if step.call in ("brake", "stop"):
         seconds, metres = 0.25 + me.speed / (2 * BRAKING[step.force]), 5.0  # type: ignore[attr-defined]
+    if step.call in ("brake", "stop") and (me.speed == 0 or me.state["acceleration"] < -2.5):
+        return True
     if me.sees(other).real < 0:
         return me.nearing(other, seconds, metres + 5)
     closing = me.speed - other.speed * (other.direction / me.direction).real

@@ -28,8 +28,8 @@ def expected_seconds(cast: Cast) -> float:
 def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) -> Layout:
     road, kind, roles = cast.script.road, cast.kind, cast.order
     calls = {call for role in roles for call in role.agent.calls}
-    far_kerb = any(role.place == f"kerb_{side}" and role.agent.do or role.first("park") and side in
-                   [role.sides[i] for i, step in enumerate(role.agent.do) if step.call == "park"]
+    far_kerb = any((role.place == f"kerb_{side}" and role.agent.do) or (role.first("park") and side in
+                   [role.sides[i] for i, step in enumerate(role.agent.do) if step.call == "park"])
                    for role in roles for side in SIGN if side != cast.keep and not role.first("wait"))  # fmt: skip
     opposed = bool(calls & {"oncoming", "u_turn"}) or any(role.place == "oncoming" for role in roles)
     one_way = kind in ("street", "country") and (road.one_way or (far_kerb and not opposed))
@@ -89,6 +89,6 @@ def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator)
     )
     return max(
         needed,
-        given or (1 if single or cast.ego.place not in SIGN and rng.random() < 0.3 else 2),
+        given or (1 if single or (cast.ego.place not in SIGN and rng.random() < 0.3) else 2),
         2 * (cast.ego.place in SIGN),
     )

@@ -173,7 +173,7 @@ class _Placer:
             if self.cast.kind != "on_ramp":
                 raise Misfit("on-ramp")
             return self._need(network.ahead(self.ramp, role.ahead - self.result.to_line), "ramp long enough"), 0
-        base = self.start if role.lane is not None else self.anchors[role.agent.of]
+        base = self.start
         sideways = network.shifted(base, role.lane or 0)
         point = network.ahead(sideways, role.ahead) if sideways >= 0 else -1
         if point < 0:
@@ -267,7 +267,7 @@ class _Placer:
 
     def _route(self, number: int, role: Role, point: int) -> None:
         step, network = role.first("turn", "exit"), self.network
-        if step is None and self.cast.kind != "roundabout" or role.first("turn", "exit", "u_turn") is not step:
+        if (step is None and self.cast.kind != "roundabout") or role.first("turn", "exit", "u_turn") is not step:
             return
         direction = getattr(step, "direction", "exit") if step else "straight"
         moved = role.lanes_visited(_FEATURES)[-1] - (role.lane or 0)

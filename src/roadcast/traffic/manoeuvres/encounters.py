@@ -36,10 +36,8 @@ def give_way(me: Actor, call: calls.Yield, side: Side) -> Act:
 
 def oncoming(me: Actor, call: calls.Oncoming, side: Side) -> Act:
     ego = me.company[EGO]
-    if (
-        len(me.role.agent.do) == 1
-        or me.role.first("turn") is None
-        and me.role.first("swerve", "collide", "u_turn") is None
+    if len(me.role.agent.do) == 1 or (
+        me.role.first("turn") is None and me.role.first("swerve", "collide", "u_turn") is None
     ):
         yield from until(lambda: me.nearing(ego, 2.5), seen=False)
         yield from until(lambda: me.sees(ego).real < 0 or me.speed == 0 or len(me.role.agent.do) > 1)
@@ -107,7 +105,7 @@ def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
     weights = [actor.length * actor.width for actor in (me, target)]
     common = (weights[0] * me.speed * me.direction + weights[1] * target.speed * target.direction) / sum(weights)
     for actor in (me, target):
-        actor.crashed, actor.state["point"], actor.state["curvature"] = True, -1, 0
+        actor.crashed, actor.state["curvature"] = True, 0
         actor.state["speed"] = max((common / actor.direction).real, 0) * (facing > 0.5)
         actor.aim(0, MAX_BRAKING * 0.7)
 

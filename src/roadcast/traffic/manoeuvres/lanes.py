@@ -89,12 +89,16 @@ def swerve(me: Actor, call: calls.Swerve, side: Side) -> Act:
     if opposed:  # it drifts over and back before they meet
         yield from until(lambda: me.nearing(ego, 4.4), seen=False)
         me.state["ignored"] = 0
-    yield from me.shift(me.point, home + SIGN[side] * call.distance, 1.35)
-    blocking = [other for other in me.company.values() if other is not me and other.speed < 2]
-    yield from hold(0.2)
-    yield from until(
-        lambda: not any(-o.length / 2 - 2 < me.sees(o).real < 25 and abs(me.sees(o).imag) < 4 for o in blocking), 4
+    slower = (
+        other for other in me.company.values() if other.speed * (other.direction / me.direction).real < me.speed - 1
     )
+    blocking = [
+        other for other in slower if 0 < me.sees(other).real < 80 and abs(me.sees(other).imag) < 1.8 and not opposed
+    ]
+    clear = [SIGN[side] * me.sees(other).imag + (me.width + other.width) / 2 + 0.6 for other in blocking]
+    yield from me.shift(me.point, home + SIGN[side] * max([call.distance, *clear]), 1.35)
+    yield from hold(0.2)
+    yield from until(lambda: all(me.lead_over(other) > 1 for other in blocking), 6)
     yield from me.shift(me.point, home, 1.5 if opposed else 1.9)
     me.state["ignored"] = -1
 

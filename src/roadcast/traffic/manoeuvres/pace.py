@@ -76,6 +76,8 @@ def wait(me: Actor, call: calls.Wait, side: Side) -> Act:
 def start(me: Actor, call: calls.Start, side: Side) -> Act:
     me.pace = call.speed or me.pace
     me.aim(me.pace)
+    if abs(me.state["offset_to"]) > 1.5 and me.role.agent.kind != "bicycle" and me.point >= 0:  # it stands at the kerb
+        next(me.shift(me.point, 0, 4))
     yield from until(lambda: me.speed > 0.2, seen=False)
     yield from until(lambda: me.speed > 0.9 * (call.speed or min(me.pace, 4.5)))
 

@@ -1,0 +1,254 @@
+"""The built-in reader's English: for each tag, the phrases that mean each value.
+
+A phrase is a regular expression over lower-case words. `~` stands for a verb's or noun's endings.
+The longest match wins, and then the first.
+"""
+
+_SIDE = r"(?P<side>left|right)(?: hand)?"
+_NUMBER = r"(?P<number>\d+(?:\.\d+)?)"
+_ROAD = r"(?:road|street|roadway|carriageway|lane)"
+_LIGHT = r"(?:traffic |stop )?(?:light|signal)s?"
+_BRANDS = (
+    "tesla|bmw|audi|toyota|honda|ford|nissan|mercedes|volvo|subaru|dodge caravan|prius|volkswagen|chevy|porsche|ferrari"
+)
+
+PARTIES = {
+    "ego": r"we|us|i|me|you|ourselves|(?:the )?ego(?: vehicle| car)?|(?:our|my|your) (?:own )?(?:car|vehicle|driver|suv|av)"
+    r"|the (?:center|centre|camera|host|test|subject|autonomous|self driving) (?:car|vehicle)|the av|robotaxi",
+    "pronoun": r"it|he|she|they|them|him|her|one of them|the other one",
+    "car": rf"(?:police |sports |patrol |passenger |family |estate |sport utility |utility )?(?:cars?|vehicles?)|sedans?"
+    rf"|saloons?|hatchbacks?|suvs?|taxis?|cabs?|taxicabs?|jeeps?|coupes?|convertibles?|automobiles?|drivers?|motorists?"
+    rf"|pickups?(?: trucks?)?|pick up trucks?|(?<=a )pick up|station wagons?|limousines?|adversary(?: vehicles?| cars?)?|compact utility|tailgater|{_BRANDS}",
+    "van": r"(?:delivery |cargo |camper |panel |mail |post )?vans?|minivans?|minibus(?:es)?|ambulances?|campers?|motorhomes?",
+    "truck": r"(?:delivery |box |garbage |dump |tow |fire |semi |cement |articulated |tanker |bin |refuse |freight )?"
+    r"(?:trucks?|lorry|lorries)|semis?(?: trailers?)?|tractor trailers?|big rigs?|hgvs?|tankers?|fire engines?|18 wheelers?"
+    r"|heavy goods vehicles?",
+    "bus": r"(?:school |city |double decker |tour |shuttle )?bus(?:es)?|coach(?:es)?|double deckers?|trams?",
+    "construction_vehicle": r"construction (?:vehicles?|trucks?)|excavators?|diggers?|bulldozers?|(?:farm )?tractors?"
+    r"|street sweepers?|snow ?plo(?:w|ugh)s?|(?:cement|concrete) mixers?",
+    "motorcycle": r"motor ?(?:cycles?|bikes?|cyclists?)(?: riders?)?|(?:e )?scooters?(?: riders?)?|mopeds?|bikers?",
+    "bicycle": r"(?:e )?(?:bi)?cyclists?|(?:e )?(?:bicycles?|bikes?)(?: riders?| couriers?)?|riders?"
+    r"|(?:man|woman|person|child|kid|boy|girl|someone|somebody|courier) (?:on|riding|pushing) (?:a|an|his|her) (?:bicycle|bike)",
+    "pedestrian": r"pedestrians?|person|people|m[ae]n|wom[ae]n|child|children|school ?child(?:ren)?|kids?|boys?|girls?|joggers?"
+    r"|runners?|walkers?|jaywalkers?|lady|ladies|guys?|teenagers?|students?|toddlers?|(?:road |construction )?workers?"
+    r"|(?:police )?officers?|shoppers?|tourists?|pensioners?|crowd",
+    "anyone": r"someone|somebody",
+    "traffic_cone": r"(?:traffic |road )?cones?|road ?works?|construction (?:zone|site|work)|work zone",
+    "barrier": r"(?:road )?barriers?|barricades?|road ?blocks?",
+    "obstacle": r"obstacles?|obstructions?|debris|objects?|(?:cardboard )?box(?:es)?|crates?|rocks?|boulders?|fallen tree"
+    r"|tyre|tire|pothole|mattress|ladder|deer|dogs?|cats?|animals?|cows?|sheep|fox|moose|horses?|unexpected entity",
+    "traffic": r"traffic",
+}
+
+VERBS = {
+    "go": r"go~|went|gone|driv~|drove|driven|mov~|travel+~|head~|rid~|rode|cycl~|pedal~|roll~|proceed~|steer~|swing~|swung"
+    r"|slid~|slip~|eas~|edg~|nos~|get~|got|tak~|took|mak~|made|do~ a|did a|perform~|execut~|hang~|bear~|enter~|negotiat~"
+    r"|navigat~|round(?:s|ed|ing)|squeez~|forc~ (?:its|his|her|their|our) way|push~|barg~|tuck~|return~|coast~|creep~|crawl~",
+    "walk": r"walk~|stroll~|step~|wander~|ambl~|shuffl~|strid~",
+    "rush": r"run~|ran|dart~|dash~|sprint~|bolt~|jump~|leap~|leapt|rush~|jog~|burst~|rac~|zoom~|fl(?:y|ies|ew|ying)|shoot~|shot"
+    r"|blast~|roar~|tear~|speed~|sped|whiz+~|zip~|blow~|blew|barrel~|hurr(?:y|ies|ied|ying)|div~|pop~",
+    "come": r"com~|came|approach~|near(?:s|ed|ing)|reach~|arriv~|appear~|emerg~|catch~ up(?: with| to)?|clos~ in(?: on)?",
+    "cruise": r"cruis~|maintain~|hold~|held|keep~|kept|stay~|remain~|stick~",
+    "continue": r"continu~|carr(?:y|ies|ied|ying) on|resum~|keep~ going|go~ on",
+    "veer": r"swerv~|veer~|drift~|jink~|stray~|wobbl~|skid~|los~ control|lost control|control loss|fishtail~|encroach~",
+    "weave": r"weav~|wove|zig ?zag~",
+    "cut": r"cut~",
+    "pull": r"pull~",
+    "merge": r"merg~|join~|rejoin~|filter~",
+    "switch": r"chang~|switch~|shift~|lane chang~",
+    "turn": r"turn~",
+    "u_turn": r"u ?turn~|turn~ a?round|turn~ back|doubl~ back|180(?: degree)?(?: turn)?",
+    "exit": r"exit~|leav~",
+    "accelerate": r"accelerat~|acceleration|(?:speed~|sped)(?: back)? up|(?:pick~ up|gain~|gather~|build~ up|increas~|rais~)(?: (?:its|our|the|his|her))? speed"
+    r"|floor~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ (?:our|my|his|her) foot down|go~ faster",
+    "brake": r"brak~|slow(?:s|ed|ing)(?: right)?(?: down)?|slow(?: right)? down|(?<=we )slow|(?<=to )slow(?! speed)|(?<=and )slow(?= to| for)"
+    r"|(?<=then )slow|(?<=i )slow|decelerat~|deceleration|(?:reduc~|lower~|drop~|los~|shed~|cut~)(?: (?:its|our|the|his|her))? speed"
+    r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?|eas~ (?:off|up)|back~ off"
+    r"|(?:drop~|fall~|hang~) back|slow~ to",
+    "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~)(?: on)? (?:the|its|our|his|her|their|my) brakes?(?: on)?|brake check~"
+    r"|emergency brak~",
+    "stop": r"stop~|halt~|standstill|pull~ up|(?:to|at) rest|breaks down|broke down|stalls|paus~",
+    "wait": r"wait~|stand~(?: still)?|stood|sit~|sat|idl~|queu~",
+    "start": r"(?:set~|mov~|driv~|drove|tak~|took|head~|rid~) (?:off|away)|pull~ (?:away|forward)|(?:start~|begin~|began|get~) (?:to )?(?:mov~|driv~|go~|roll~)"
+    r"|start~(?! (?:to|\w+ing))(?: off| up)?|launch~|depart~",
+    "reverse": r"revers~|back~ (?:up|out|away)|back(?:s|ed|ing)|in reverse|(?<=we )back|(?<=i )back",
+    "park": r"park~|parallel park~",
+    "overtake": r"overtak~|overtook|overtaken|pass~|bypass~|undertak~|undertook|leapfrog~",
+    "follow": r"follow~|trail~|tail~|chas~|shadow~|stuck",
+    "tailgate": r"tailgat~",
+    "yield": r"yield~|(?:giv~|gave) (?:\w+ )?(?:way|priority|right of way)|let~|allow~|mak~ (?:way|room)",
+    "collide": r"hit~|crash~|collid~|collision|strik~|struck|smash~|ram~|bump~|slam~|impact~|contact~|plo(?:w|ugh)~|knock~|accident"
+    r"|(?:run~|ran) (?:into(?! (?:the|our) (?:road|street|path|lane))|over)|rear end~|t bon~|side ?swip~|clip~",
+    "cross": r"cross~(?! traffic| vehicle| car| street| road)|jaywalk~|travers~",
+    "avoid": r"avoid~(?: an?| the)? (?:collision|crash|accident)(?: with)?|avoid~(?: hitting)?|(?:collision |obstacle )?avoidance|evad~|evasive|dodg~|miss~",
+    "block": r"block~|obstruct~|l(?:ie|ies|ying|ay)",
+    "ignore": r"ignor~|disregard~|violat~",
+    "see": r"see~|saw|reveal~|expos~|spot~|notic~|encounter~|meet~|met|find~|found|watch~|there (?:is|are|was|were)",
+}
+
+PARTICLES = {
+    "our_lane": r"(?:in|into|to|onto|on|towards?|across) (?:our|my|your|the ego(?: vehicle| car)?(?:'s)?|the same) (?:own )?(?:travel )?(?:lane|path|way|side(?: of the road)?)|(?:our|my) (?:lane|path|way)",
+    "home": r"(?:in|into|to) (?:its|his|her|their|the|our) (?:own|original|previous) lane|(?:in )?(?:its|his|her|their|the) lane",
+    "lane": r"lanes?|(?:the|a|an) (?:next|adjacent|other|neighbou?ring|middle|centre|center|new) lane|another lane",
+    "fast_lane": r"(?:the )?(?:fast|passing|overtaking) lane",
+    "slow_lane": r"(?:the )?slow lane",
+    "opposite_lane": r"(?:the )?(?:oncoming|opposite|opposing) (?:lane|side(?: of the road)?)|(?:the )?(?:centre|center|yellow) line"
+    r"|the other side of the road",
+    "oncoming": r"oncoming|opposing|(?:in |from )?the (?:opposite|other) (?:direction|way)|towards? (?:us|me|the ego(?: vehicle| car)?)|(?:straight )?at us",
+    "head_on": r"head on",
+    "wrong_way": r"(?:the )?wrong (?:way|side(?: of the road)?|direction)|against (?:the )?(?:traffic|flow)",
+    "straight": r"straight(?: on| ahead| through| across| over)?|forwards?|(?:the )?(?:second|2nd) exit",
+    "first_exit": r"(?:the )?(?:first|1st) exit",
+    "third_exit": r"(?:the )?(?:third|3rd) exit",
+    "backwards": r"backwards?",
+    "across": r"across|crossing(?= traffic| vehicle| car)|cross(?= traffic)|lateral(?: lane)?|from the side|perpendicular",
+    "side_road": rf"(?:an? |the )?(?:side|cross|minor|crossing) {_ROAD}|(?:an? |the |its )?(?:driveway|alley|car park|parking lot|garage)",
+    "kerb": r"(?:the )?(?:kerb|curb)(?:side)?|(?:the )?(?:hard )?shoulder|(?:the )?road ?side|(?:the )?side(?: of the (?:road|street))?"
+    r"|(?:an? |the |its |our )?parking (?:spot|space|bay|lane|place)|(?:an? |the |its )?(?:bus stop|lay by|bike lane|cycle lane)|from its stop",
+    "pavement": r"(?:the )?(?:pavement|sidewalk|footpath|footway)",
+    "in_road": rf"(?:in|into|onto|on|out into) (?:the middle of )?the {_ROAD}",
+    "steady": r"(?:an? |its |our |the same )?(?:constant|steady|same) (?:speed|pace)|(?:its|our|my) (?:speed|pace)|steadily|steady",
+    "again": r"again",
+    "plane": r"(?:the |its )?(?:front|back|rear|left|right) (?:plane|bumper|end)|the (?:front|left side|right side)(?= of v)",
+    "twice": r"twice|2 lanes(?= to| over)|multiple",
+    **{
+        word: word
+        for word in ("in", "into", "out", "off", "over", "along", "back", "through", "away", "onto", "up", "down")
+    },
+}
+
+RELATIONS = {
+    "from_behind": r"from behind|from between|between|from the rear|hidden (?:by|behind)|occluded by",
+    "behind": r"behind|(?:at|to|in) the (?:rear|back)(?: of)?|on (?:our|my) tail|following(?= car| vehicle)|trailing(?= car| vehicle)",
+    "ahead": r"(?:up |further |just |right |directly |straight )?(?:ahead|in front)(?: of)?|into the front of|lead|leading|preceding",
+    "beside": r"beside|alongside|next to|adjacent|parallel to|level with|abreast of",
+    "past": r"past",
+    "around": r"around|round",
+    "by": r"by",
+    "for": r"for|because of|due to",
+    "with": r"with|at|towards?|near",
+}
+
+LINKS = {
+    "then": r"(?:and )?(?:then|afterwards|after that|after which|finally|later|eventually|subsequently)|next(?= we| the| it)|followed by(?= an? (?:left|right|stop))",
+    "so": r"(?:and )?so(?: that)?|forc~|caus~|prompt~|requir~|oblig~|(?:mak~|made)(?= us| me| the ego)",
+    "and": r"and|but|yet|,",
+    "or": r"or",
+    "when": r"(?:just |right )?(?:when|as)(?: soon as)?|because|since|whenever|if|the moment",
+    "after": r"(?:just |right |shortly )?after|once|having",
+    "before": r"(?:just |right )?before",
+    "while": r"while|whilst|meanwhile|at the same time",
+    "until": r"until|till",
+    "that": r"that(?! car| truck| vehicle)|which|who",
+    "stop": r"[.;!?:]",
+}
+
+SETTINGS = {
+    ("weather", "rain"): r"(?:heavy |light |pouring )?rain~(?: heavily| hard)?|rainy|rainstorm|drizzl~|drizzly|downpour|(?:thunder)?storm|stormy|wet|pouring|showers?|monsoon",
+    ("weather", "fog"): r"(?:heavy |dense |thick |light )?(?:fog|mist)|foggy|misty|haze|hazy|smog|(?:low|poor) visibility",
+    ("weather", "snow"): r"(?:heavy |light )?snow~(?: covered| heavily)?|snowy|snowfall|snowstorm|blizzard|sleet|icy|wintry|winter",
+    ("weather", "clear"): r"sunny|sunshine|clear (?:skies|sky|weather)|clear(?= day| night| morning| afternoon| evening)|dry|fine weather|bright",
+    ("time_of_day", "night"): r"night(?: ?time)?|midnight|(?:after |in the )?dark(?:ness)?(?! blue| green| red| grey| gray)|tonight|moonlit",
+    ("time_of_day", "dusk"): r"dusk|sunset|sundown|twilight|evening|dawn|sunrise|golden hour|nightfall",
+    ("time_of_day", "day"): r"day(?: ?time| ?light)?(?: hours)?|morning|afternoon|noon|midday",
+    ("kind", "highway"): r"highway|motorway|freeway|interstate|expressway|autobahn|dual carriageway|controlled access roadway",
+    ("kind", "country"): rf"(?:country|rural|mountain|forest)(?: {_ROAD})?|countryside",
+    ("kind", "street"): rf"(?:city|town|urban|residential|suburban|downtown)(?: {_ROAD}| area| cent(?:er|re))?|avenue|boulevard|neighbou?rhood|suburbs?|village|school zone",
+    ("kind", "crossroads"): r"(?:4 way )?(?:intersection|junction)s?|cross ?roads?|(?:street )?corner",
+    ("kind", "t_junction"): r"(?:t|3 way) (?:junction|intersection)",
+    ("kind", "roundabout"): r"roundabout|traffic circle|rotary",
+    ("kind", "on_ramp"): r"(?:on|entrance|entry) ?ramp|slip road|ramp|(?:acceleration|merge|merging) lane",
+    ("kind", "off_ramp"): r"(?:off|exit) ?ramp|exit (?:lane|slip road)|(?:the|an)(?: next)?(?: highway| motorway| freeway)? exit",
+    ("curve", "left"): r"left(?: hand)? (?:curve|bend)|(?:curv~|bend~)(?: slightly| gently| sharply)?(?: to the)? left",
+    ("curve", "right"): r"right(?: hand)? (?:curve|bend)|(?:curv~|bend~)(?: slightly| gently| sharply)?(?: to the)? right|curve|bend|curved|curving",
+    ("curve", "winding"): r"winding|twisty|twisting|curvy|bends|curves|s bend",
+    ("light", "turns_green"): rf"(?:the )?(?:{_LIGHT}|it|they) (?:to )?(?:turn~|go~|went|chang~(?: to)?|switch~ to) green|(?:the )?{_LIGHT} (?:to )?chang~|(?:for|on) (?:the )?green(?: light)?(?! \w)",
+    ("light", "turns_red"): rf"(?:the )?(?:{_LIGHT}|it) (?:ahead )?(?:turn~|go~|went|chang~ to|switch~ to) (?:red|yellow|amber)|(?:yellow|amber) {_LIGHT}",
+    ("light", "red"): rf"red {_LIGHT}|(?:the )?{_LIGHT} (?:ahead )?(?:is|are|was) red|(?:on|at|a|the) red(?! \w)|on red",
+    ("light", "green"): rf"green {_LIGHT}|(?:the )?{_LIGHT} (?:is|are|was) green",
+    ("control", "lights"): r"(?:traffic|stop) ?(?:light|signal)s?|the (?:lights|light(?! traffic| rain| snow| fog)|signal)|signali[sz]ed",
+    ("control", "stop"): r"stop signs?|(?:4|all) way stop",
+    ("control", "none"): r"unsignali[sz]ed|uncontrolled|unmarked",
+    ("line", True): r"stop line|the line",
+    ("crossing", True): r"cross ?walks?|zebra(?: crossing)?|(?:at|on|before|near|over|approach~|reach~) (?:an?|the) (?:pedestrian |school |marked |pelican )?crossing(?! the| from| ahead)",
+    ("one_way", True): r"1 way",
+    ("parking", True): r"lined with (?:parked )?cars|(?:parked cars|cars parked) (?:on|along) (?:both sides|either side)|street parking",
+    ("keep", "left"): r"left hand traffic|driv~ on the left(?: hand)? side of the road|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british|keep~ left traffic",
+    ("keep", "right"): r"right hand traffic",
+    ("density", "none"): r"empty|deserted|alone|no (?:other )?(?:traffic|cars|vehicles)|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)|nobody(?: else)? around",
+    ("density", "light"): r"(?:light|little|sparse|thin) traffic|quiet|sparse(?: density)?|(?:nearly|almost|mostly) empty|few (?:other )?(?:cars|vehicles)",
+    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic|(?:very )?dense|busy|crowded|congested|rush hour(?: traffic)?|(?:lots of|many) (?:cars|vehicles)",
+    ("density", "jam"): r"(?:traffic )?jam|gridlock|congestion|bumper to bumper(?: traffic)?|(?:stop and go|stop start|crawling)(?: traffic)?|stuck in traffic",
+    ("pedestrians", False): r"(?:no|without(?: any)?) (?:pedestrians|people)",
+}  # fmt: skip
+
+MODIFIERS = {
+    "force": {
+        "hard": r"hard|harshly|harsh|sharply|sharp|suddenly|sudden|abruptly|abrupt|heavily|violently|aggressively|aggressive|emergency|rapidly"
+        r"|unexpectedly|unexpected|without (?:warning|looking|signal+ing|indicating)|at the last (?:moment|second)|out of nowhere|dangerously|screech~|dead",
+        "gentle": r"gently|gentle|gradually|gradual|smoothly|smooth|softly|lightly|slightly|a (?:little|bit)|carefully|cautiously",
+    },
+    "pace": {
+        "slow": r"slow(?: moving)?|slower|slowly|sluggish|(?:at |in )?(?:a )?(?:low|slow|walking) (?:speed|pace)|a crawl",
+        "fast": r"fast(?: moving)?|faster|quickly|quick|speeding(?= [a-z]*(?:car|van|truck|bus|motor|vehicle|suv|taxi|driver))|(?:at |in )?(?:high|fast|full) speed",
+        "normal": r"(?:at |in )?(?:medium|moderate|normal) speed",
+    },
+    "state": {
+        "parked": r"parked",
+        "standing": r"stationary|stalled|broken down|disabled|double parked|motionless|abandoned|stranded|static"
+        r"|(?:stopped|waiting|standing|blocking)(?= (?:\w+ )?(?:cars?|van|truck|lorry|bus|vehicles?|taxi|suv|object|traffic))",
+        "resting": r"from (?:a )?(?:standstill|stop|rest|standing start|dead stop|complete stop)",
+    },
+    "colour": {
+        **{name: name for name in ("white", "black", "silver", "red", "orange", "yellow", "green", "blue", "purple", "brown")},
+        "grey": r"gr[ae]y",
+    },
+    "close": {True: r"(?:too |very )?close(?:ly)?"},
+    "not": {
+        True: r"not|never|cannot|without|fail~ to|refus~ to|instead of|rather than|no need to|unable to|almost|nearly|no|neither|nor|nobody|no 1"
+    },
+    "compass": {name: rf"{name}(?: ?bound| ?wards?)?" for name in ("east", "north", "west", "south")},
+    "count": {2: r"a (?:pair|couple) of|both", 3: r"several|some|a few|a (?:row|line|queue|convoy|string) of", 4: r"a (?:group|crowd|bunch) of"},
+    "most": {True: r"most|all(?: the)?(?: other)?|surrounding|only"},
+    "article": {"a": r"an?|another|a (?:second|third)", "the": r"the|this|that|its|his|their", "other": r"(?:the )?other|the second"},
+    "to": {True: r"to|in order to"},
+    "be": {True: r"is|are|was|were|am|be|been|being|ha[sd] been|have been"},
+}  # fmt: skip
+
+CAPTURES = {
+    "side": {
+        "from": rf"from (?:the |our |my |its |his |her )?(?:adjacent )?{_SIDE}(?: side| lane)?(?: to (?:the )?(?:left|right)(?: lane)?)?|(?P<side2>left|right) to (?:left|right)",
+        "to": rf"(?:to|into|onto|towards?) (?:the |its |his |her )?(?:far )?{_SIDE}(?: side| lane|most lane)?|(?:into|to) the lane (?:on|to) (?:the|our|its) (?P<side2>left|right)",
+        "on": rf"(?:on|in|at|along|to(?= our| my)) (?:the lane (?:on|to) )?(?:the |our |my |its |his |her )?(?:far )?{_SIDE}(?: side(?: of the (?:road|street))?| (?:turn |through )?lane|most lane)?",
+        "bare": rf"{_SIDE}(?:wards?)?(?! (?:of way|away|in front|behind|ahead|after|before|next|into|past|across|through|at us))|(?P<side2>left|right)(?= in front| ahead| after| before| into| across| past| through)",
+    },
+    "region": {True: rf"on the (?:{_SIDE} )?(?P<end>front|back|rear) side"},
+    "speed": {
+        1 / 3.6: rf"{_NUMBER} ?(?:km ?/ ?hr?|km?ph|kmh|kilomet(?:er|re)s? (?:per|an) hour|km (?:per|an) hour)",
+        0.44704: rf"{_NUMBER} ?(?:mph|mi ?/ ?h|miles? (?:per|an) hour)",
+        1.0: rf"{_NUMBER} ?(?:m ?/ ?s(?:ec)?|mps|met(?:er|re)s? (?:per|a) second)",
+        0.3048: rf"{_NUMBER} ?(?:ft ?/ ?s|fps|feet per second)",
+        0.51444: rf"{_NUMBER} ?(?:knots?|kts?)",
+    },
+    "distance": {
+        1.0: rf"{_NUMBER} ?(?:m|met(?:er|re)s?)",
+        0.3048: rf"{_NUMBER} ?(?:ft|feet|foot)",
+        0.9144: rf"{_NUMBER} ?(?:yards?|yds?)",
+        4.5: rf"{_NUMBER} car lengths?",
+    },
+    "delay": {1.0: rf"(?:after|at|in)(?: about| around)? {_NUMBER} ?(?:s|secs?|seconds?)|(?P<number2>\d+(?:\.\d+)?) ?(?:s|secs?|seconds?) (?:later|in)"},
+    "seconds": {1.0: rf"(?:for )?(?:about |around )?{_NUMBER} ?(?:s|secs?|seconds?)", 60.0: rf"(?:for )?{_NUMBER} minutes?"},
+    "lanes": {1: rf"{_NUMBER} lanes?(?: (?:each way|in each direction|per direction))?|(?P<number2>1) track"},
+    "label": {True: r"(?:v|vehicle )(?P<number>[1-9])(?! (?:m|met\w+|f\w*t|seconds?|car)\b)"},
+    "aside": {True: r"(?:the )?(?:posted )?speed limit (?:is|was|at|of)[^.,]*[^., ]|(?:it is )?(?:unknown|unclear) (?:if|whether)[^.]*[^. ]"},
+    "number": {1: _NUMBER},
+}  # fmt: skip
+
+FILLERS = frozenset(
+    """of on from about around approximately roughly just very really quite also still now there here has have had having do does did doing
+    must need needs should will would can could may might try tries trying tried attempt attempts attempting attempted start starts
+    started starting begin begins began beginning decide decides intend intends intending intended want wants going able our my your
+    itself road roads street streets roadway scene scenario video clip show generate create simulate please where during under itself
+    what speed pace complete completely full fully come safely safe way time side normally maneuver manoeuvre using use uses like any
+    than normal ordinary typical old young elderly big large small huge narrow wide long unprotected within either too first some moment while little direction weather conditions density 's""".split()  # noqa: SIM905
+)
