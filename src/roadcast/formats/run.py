@@ -37,8 +37,8 @@ def frame_file(folder: Path, frame: int) -> Path:
 class Run:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
-        check_format(self.folder / "report.json", "script.json", 16, FORMAT)
-        self.report: dict[str, Any] = read_json(self.folder / "report.json", "script.json", dict[str, Any], 16)
+        check_format(self.folder / "report.json", 16, FORMAT)
+        self.report: dict[str, Any] = read_json(self.folder / "report.json", dict[str, Any], 16)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"

@@ -41,9 +41,10 @@ def cut_in(me: Actor, call: calls.CutIn, side: Side) -> Act:
     while abs(error := gap + 0.5 - me.lead_over(target)) > 0.5 and (error > 0 or call.gap):
         me.aim(max(target.speed + min(max(1.5 + error, -3), 5), me.pace * (error > 0)), 2.5)
         yield False
-    me.aim(max(me.pace, target.speed + 0.5), 2.5)
+    # It gives the target cause to brake only if the script has the target do so.
+    settled = 0.6 * target.speed if target.role.first("brake", "stop") else target.speed + 0.5
+    me.aim(me.role.agent.speed or max(settled, min(me.pace, 4)), 1.8)
     yield from move_over(me, side, 2.4, careful=False)
-    me.aim(me.role.agent.speed or min(me.pace, max(target.speed, 0.6 * me.pace)), 1.0)
 
 
 def overtake(me: Actor, call: calls.Overtake, side: Side) -> Act:
