@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
-from roadcast.formats.images import SUFFIXES
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera, Record
 from roadcast.scene.scene import Scene
@@ -46,6 +45,8 @@ def save_scene(scene: Scene, path: PathLike, overwrite: bool = False) -> None:
     copies: dict[Path, Path] = {}
 
     def bring(source: Path) -> Path:
+        from roadcast.formats.images import SUFFIXES  # loads OpenCV, which a scene without files does not need
+
         require_file(source)
         if source.suffix.lower() not in {*SUFFIXES, ".npy", ".npz"}:  # a stranger's scene must not copy other files
             raise InputError(f"{source}: a scene can only name pictures and arrays")

@@ -3,7 +3,6 @@
 import functools
 from typing import Annotated, Any, Self
 
-import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
@@ -149,6 +148,8 @@ class Camera(Record):
 def fit(image: UInt8[np.ndarray, "rows columns 3"], size: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:
     """Resize, cropping the middle where the shape differs."""
     left, top, width, height = _centre_crop((image.shape[1], image.shape[0]), size)
+    import cv2  # slow to load, and scenes do without it
+
     method = cv2.INTER_AREA if size[0] <= width else cv2.INTER_CUBIC
     return cv2.resize(image[top : top + height, left : left + width], size, interpolation=method)
 

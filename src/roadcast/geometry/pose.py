@@ -3,9 +3,9 @@
 from typing import TypeAlias
 
 import numpy as np
+import scipy  # loads its parts on first use, which `roadcast scene` never makes
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 Pose: TypeAlias = Float[np.ndarray, "*batch 4 4"]
 
@@ -25,22 +25,26 @@ def shift(x: float, y: float, z: float) -> Pose:
 
 
 def from_quaternion(wxyz: ArrayLike, translation: ArrayLike) -> Pose:
-    return from_parts(Rotation.from_quat(np.asarray(wxyz), scalar_first=True).as_matrix(), translation)
+    return from_parts(
+        scipy.spatial.transform.Rotation.from_quat(np.asarray(wxyz), scalar_first=True).as_matrix(), translation
+    )
 
 
 def to_quaternion(pose: Pose) -> Float[np.ndarray, "*batch 4"]:
     """The rotation as w, x, y, z."""
-    return Rotation.from_matrix(pose[..., :3, :3]).as_quat(canonical=True, scalar_first=True)
+    return scipy.spatial.transform.Rotation.from_matrix(pose[..., :3, :3]).as_quat(canonical=True, scalar_first=True)
 
 
 def from_state(state: ArrayLike) -> Pose:
     """The pose of rows `x, y, heading, z, pitch, roll`. The rotation is Rz(heading) Ry(pitch) Rx(roll)."""
     rows = np.asarray(state, dtype=float)
-    return from_parts(Rotation.from_euler("ZYX", rows[..., [2, 4, 5]]).as_matrix(), rows[..., [0, 1, 3]])
+    return from_parts(
+        scipy.spatial.transform.Rotation.from_euler("ZYX", rows[..., [2, 4, 5]]).as_matrix(), rows[..., [0, 1, 3]]
+    )
 
 
 def to_state(pose: Pose) -> Float[np.ndarray, "*batch 6"]:
-    heading, pitch, roll = Rotation.from_matrix(pose[..., :3, :3]).as_euler("ZYX").T
+    heading, pitch, roll = scipy.spatial.transform.Rotation.from_matrix(pose[..., :3, :3]).as_euler("ZYX").T
     return np.stack([pose[..., 0, 3], pose[..., 1, 3], heading, pose[..., 2, 3], pitch, roll], axis=-1)
 
 

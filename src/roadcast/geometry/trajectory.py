@@ -3,9 +3,9 @@
 from typing import Self
 
 import numpy as np
+import scipy
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from scipy.interpolate import PchipInterpolator
 
 from roadcast.errors import InputError
 from roadcast.geometry import pose
@@ -25,7 +25,7 @@ class Trajectory:
         self.states = np.pad(given[:, 1:], ((0, 0), (0, 7 - given.shape[1])))
         self.states[:, [2, 4, 5]] = np.unwrap(self.states[:, [2, 4, 5]], axis=0)
         self._travelled = distances_along(self.states[:, :2])
-        self._curve = PchipInterpolator(self.times, self.states) if len(given) > 1 else None
+        self._curve = scipy.interpolate.PchipInterpolator(self.times, self.states) if len(given) > 1 else None
 
     @classmethod
     def from_poses(cls, times: ArrayLike, poses: pose.Pose) -> Self:
