@@ -10,12 +10,11 @@ from roadcast.evaluation.motion.cases import Case, Expectation
 from roadcast.evaluation.motion.encounters import TOGETHER, TOUCHING, Cast, apart
 from roadcast.evaluation.motion.movement import RATE, Movement
 from roadcast.evaluation.motion.road import Road
-from roadcast.evaluation.motion.setting import NEAR, VEHICLES, setting_faults
+from roadcast.evaluation.motion.setting import IN_SIGHT, NEAR, VEHICLES, setting_faults
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import EGO
 
 _GROUPS = {"vehicle": VEHICLES, "thing": ("others", "barrier", "traffic_cone")}
-_IN_SIGHT = 100.0
 _SLACK = RATE // 2  # of the order of events
 _MOST_CANDIDATES = 8  # for one actor, the nearest first
 
@@ -63,7 +62,7 @@ def _events(asked: Expectation, cast: Cast) -> Iterator[Event]:
         ALONE[asked.does](who, asked) if asked.does in ALONE else TOGETHER[asked.does](who, cast[asked.of], asked, cast)
     )
     for event in found:
-        seen = asked.does == "begin" or who.range(cast[EGO])[event.start : event.start + 3 * RATE].min() < _IN_SIGHT
+        seen = asked.does == "begin" or who.range(cast[EGO])[event.start : event.start + 3 * RATE].min() < IN_SIGHT
         if seen and (not asked.at or _begins_at(who, cast[asked.at[1]], event.start, asked.at[0])):
             yield event
     for other in asked.otherwise:

@@ -15,7 +15,9 @@ from roadcast.scene.scene import Scene
 VEHICLES = ("car", "truck", "bus", "construction_vehicle", "trailer", "motorcycle")
 NEAR = 60.0
 """Metres from the ego within which a thing matters."""
+IN_SIGHT = 100.0
 _PER_100_METRES = {"light": (0.01, 2.0), "heavy": (2.5, np.inf)}
+_BUSY_HEADWAY = 3.0  # seconds; fast traffic is heavy at wider spacings
 _PACES = {"slow": (0, 7), "medium": (5, 15), "fast": (11, np.inf)}
 
 
@@ -67,7 +69,7 @@ def _traffic_faults(case: Case, scene: Scene, ego: Movement) -> Iterator[str]:
         return all(lies((place - ego.place[0]) / ego.along[0], where) for where in case.traffic_only)
 
     vehicles = [Movement(track, ego.times[:5], ego.road) for track in scene.agents if track.category in VEHICLES]
-    near = [one for one in vehicles if abs(one.place[0] - ego.place[0]) < NEAR and one.lane.distance[0] < 1.2]
+    near = [one for one in vehicles if abs(one.place[0] - ego.place[0]) < IN_SIGHT and one.lane.distance[0] < 1.2]
     if case.traffic_only and not (near and all(in_place(one.place[0]) for one in near)):
         yield f"{sum(in_place(one.place[0]) for one in near)} of {len(near)} vehicles are {' '.join(case.traffic_only)}"
     if case.density == "empty" and len(near) > 2:
@@ -76,10 +78,12 @@ def _traffic_faults(case: Case, scene: Scene, ego: Movement) -> Iterator[str]:
         lanes = [lane for lane, turning in zip(scene.map.lanes, ego.road.connector, strict=True) if not turning]
         pieces = segments_of([shapely.LineString(lane.centre) for lane in lanes], 2)
         starts, ends = complex_of(pieces[:, 0]), complex_of(pieces[:, 1])
-        seen = np.abs(starts - ego.place[0]) < NEAR
+        seen = np.abs(starts - ego.place[0]) < IN_SIGHT
         metres = sum(abs(end - start) for start, end in zip(starts[seen], ends[seen], strict=True) if in_place(start))
         low, high = _PER_100_METRES[case.density]
-        if not low <= (density := 100 * len(near) / max(metres, 1)) <= high:
+        density = 100 * len(near) / max(metres, 1)
+        busy = case.density == "heavy" and sum(one.speed[0] for one in near) * _BUSY_HEADWAY > metres
+        if not (busy or low <= density <= high):
             yield f"{density:.1f} vehicles in 100 m of lane is not {case.density} traffic"
     if case.pace:
         speeds = [one.speed[0] for one in near]
