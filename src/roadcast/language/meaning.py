@@ -3,7 +3,7 @@
 from typing import Any
 
 from roadcast.language.grammar import Action, Party
-from roadcast.language.outline import Outline
+from roadcast.language.outline import Outline, Sketch
 from roadcast.traffic.network import other_side
 from roadcast.traffic.script import THINGS
 
@@ -41,7 +41,15 @@ class Meaning:
         steps = self._on_foot() if walks else self._driving()
         if steps is not None:
             self._qualify(steps)
+            if self.verb in ("brake", "slam", "stop") and (waited := action.object("for")) is not None:
+                self._send_across(self.outline.sketch(waited), "cross")
         return steps
+
+    def _send_across(self, other: Sketch, how: str) -> None:
+        """A pedestrian whom one stops for or avoids is crossing, unless the sentence says what they do."""
+        acts = any(other.party in action.subjects for action in self.outline.parse.actions)
+        if other.kind == "pedestrian" and not other.steps and not acts and not other.party.find("particle", "in_road"):
+            other.steps += call(how, side=other.side)
 
     def _qualify(self, steps: list[Step]) -> None:
         action, me = self.action, self.me
@@ -684,10 +692,7 @@ class Meaning:
         self.action.has("for")
         for other in self.others[:1]:
             other.side = other.side or self.action.side("from")
-            if other.kind == "pedestrian" and not any(
-                other.party in later.subjects for later in self.outline.parse.actions
-            ):
-                other.steps += call("cross", side=other.side)
+            self._send_across(other, "cross")
         return [] if self.me.has("yield") else call("yield", target=self._target())
 
     def _collide(self) -> list[Step] | None:
@@ -709,10 +714,7 @@ class Meaning:
             other.side = self._source() or other_side(self.outline.keep)
         elif text.startswith("t bon") or (action.find("side", ("from", "left"), ("from", "right")) and not other.steps):
             other.fields.setdefault("place", f"cross_{self._source() or 'left'}")
-        if target.kind == "pedestrian" and not any(
-            target.party in later.subjects for later in self.outline.parse.actions
-        ):
-            target.steps += call("cross")
+        self._send_across(target, "cross")
         return call("collide", target=target.id)
 
     def _cross(self) -> list[Step] | None:
@@ -734,10 +736,7 @@ class Meaning:
         if not self.others:
             return []
         other, earlier = self.others[0], self.me.steps[-1] if self.me.steps else None
-        if other.kind == "pedestrian" and not any(
-            other.party in later.subjects for later in self.outline.parse.actions
-        ):
-            other.steps += call("dart_out")
+        self._send_across(other, "dart_out")
         if earlier is not None and earlier["call"] != "cruise":
             return []
         return call("brake", force="hard") if other.kind == "pedestrian" else self._overtake()

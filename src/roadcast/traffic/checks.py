@@ -66,6 +66,10 @@ def check_scene(
     }
 
 
+def faults_of(scene: Scene, network: Network | None = None) -> list[Fault]:
+    return [fault for found in check_scene(scene, network=network).values() for fault in found or ()]
+
+
 def _table(rows: list[list[float]]) -> Float[np.ndarray, "rows columns"]:
     return np.fromiter(itertools.chain.from_iterable(rows), float).reshape(len(rows), -1)
 

@@ -1,6 +1,8 @@
 """When the traffic lights show what. The ego's light follows the script, and the crossing road gets the rest."""
 
+import functools
 import math
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Int
@@ -8,8 +10,8 @@ from jaxtyping import Int
 from roadcast.scene.roadmap import Aspect, Signal
 from roadcast.traffic.casting import Cast
 from roadcast.traffic.foresight import AMBER, GO, RED, STOP_SIGN
-from roadcast.traffic.network import Network
-from roadcast.traffic.script import Light
+from roadcast.traffic.network import SIGN, Network
+from roadcast.traffic.script import Control, Light
 from roadcast.traffic.siting import expected_seconds
 from roadcast.traffic.staging import Stage
 from roadcast.traffic.vehicles import STEP
@@ -29,6 +31,24 @@ def light_of(cast: Cast) -> Light:
     if light == "red" or (light is None and held):
         return "turns_green" if goes_on else "red"
     return light or "green"
+
+
+@functools.lru_cache(maxsize=2)
+def with_signals(network: Network, control: Control) -> Network:
+    """A map that has no light, or no stop sign, gets one at every way into a junction."""
+    kind: Literal["light", "stop"] = "light" if control == "lights" else "stop"
+    road = network.map
+    if any(signal.kind == kind and signal.lanes for signal in road.signals):
+        return network
+    signals = []
+    for lane in network.approaches:
+        outermost = network.lanes_beside(network.last[lane], network.keep)[-1]
+        place, direction = network.pose(outermost)
+        outwards = 1j * SIGN[network.keep] * direction
+        post = place + 1.5 * direction + outwards * (min(network.kerb_distance(place, outwards), 7) + 0.7)
+        position, heading = (round(post.real, 2), round(post.imag, 2)), float(np.angle(direction))
+        signals.append(Signal(kind=kind, position=position, heading=heading, lanes=[road.lanes[lane].id]))
+    return Network(road.model_copy(update={"signals": signals}))
 
 
 class Lights:

@@ -17,7 +17,8 @@ SIGN = {"left": 1, "right": -1}
 MAX_LANE_KILOMETRES = 20_000
 _CORNERING = 2.6  # m/s^2
 _CONNECTOR = 70.0  # a longer lane is not part of a junction
-_LINK = 12.0  # a shorter lane between two that are, is
+_LINK = 12.0  # a shorter lane between two that are, or after a signal, is
+_STUB = 8.0  # a shorter lane after a signal only leads up to the junction
 _SEARCH = 10  # lanes through one junction
 _PROBES = np.array([0, -1.5, 1.5, 3, 6, -5, 5, 12, 24])  # metres along a lane
 
@@ -55,8 +56,11 @@ class Network:
         ]
         self.cells = cells_of(self.points)
         link_sideways(self.points, self.cells, float(SIGN[self.centre_side]))
-        self._link_lanes()
-        self._rank(number)
+        held = {
+            number[name]: index for index, signal in enumerate(road.signals) for name in signal.lanes if name in number
+        }
+        self._link_lanes(list(held))
+        self._rank(held)
 
     def _resample(self) -> None:
         lanes = self.map.lanes
@@ -92,7 +96,7 @@ class Network:
         turns[self.first] = 0
         self.turned = np.bincount(lane, turns, len(lanes))
 
-    def _link_lanes(self) -> None:
+    def _link_lanes(self, held: list[int]) -> None:
         points, index = self.points, np.arange(len(self.points))
         points["next"][:, 0], points["previous"] = index + 1, index - 1
         points["next"][self.last, 0] = points["previous"][self.first] = -1
@@ -106,7 +110,8 @@ class Network:
             branching[lane] |= any(joins[to] > 1 for to in following)
         self.in_junction = branching & (self.lengths < _CONNECTOR)
         entered = np.isin(
-            np.arange(len(branching)), [to for lane in np.flatnonzero(self.in_junction) for to in self.successors[lane]]
+            np.arange(len(branching)),
+            [to for lane in [*np.flatnonzero(self.in_junction), *held] for to in self.successors[lane]],
         )
         leaves = np.array([self.in_junction[following].any() for following in self.successors], bool)
         self.in_junction |= entered & leaves & (self.lengths < _LINK)
@@ -115,13 +120,14 @@ class Network:
         for side in SIGN:
             points[side][turning | turning[points[side]]] = -1
 
-    def _rank(self, number: dict[str, int]) -> None:
+    def _rank(self, held: dict[int, int]) -> None:
         across = self.turned * SIGN[self.centre_side]
         rank = np.select([across > 0.9, across < -0.9], [3.0, 1.5]) * self.in_junction
-        for index, signal in enumerate(self.map.signals):
-            for lane in (number[name] for name in signal.lanes if name in number):
-                self.points["signal"][self.last[lane]] = index
-                rank[self.successors[lane]] += {"light": 0, "stop": 3.5, "yield": 6}[signal.kind]
+        for lane, index in held.items():
+            self.points["signal"][self.last[lane]] = index
+            inside = self.successors[lane]
+            beyond = [to for stub in inside if self.lengths[stub] < _STUB for to in self.successors[stub]]
+            rank[inside + beyond] += {"light": 0, "stop": 3.5, "yield": 6}[self.map.signals[index].kind]
         self.points["rank"] = rank[self.points["lane"]]
 
     def pose(self, point: int, left: float = 0) -> tuple[complex, complex]:
@@ -161,6 +167,11 @@ class Network:
         metres = np.arange(0, 45, 0.1)
         probes = place + metres * direction
         return float(metres[np.argmin(np.r_[shapely.contains_xy(self.area, probes.real, probes.imag)[:-1], False])])
+
+    @functools.cached_property
+    def is_highway(self) -> bool:
+        fast = [(lane.speed_limit or 0) > 22 for lane in self.map.lanes]
+        return bool(self.lengths[fast].sum() > self.lengths.sum() / 2)
 
     @functools.cached_property
     def approaches(self) -> list[int]:

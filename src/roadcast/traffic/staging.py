@@ -8,6 +8,7 @@ import shapely
 
 from roadcast.traffic.casting import AT_JUNCTION, Cast, Role
 from roadcast.traffic.network import SIGN, Network, Way, other_side
+from roadcast.traffic.roads import JUNCTIONS
 from roadcast.traffic.siting import control_of, expected_seconds
 from roadcast.traffic.vehicles import Agents, new_agents
 
@@ -33,7 +34,13 @@ class Stage:
 
 def stage(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -> Stage:
     """On a built road the story is set at the origin; on any other map, wherever it fits."""
-    misfit = Misfit("lanes")
+    misfit = Misfit(
+        "junction"
+        if cast.kind in JUNCTIONS
+        else "crossing"
+        if cast.script.road.crossing
+        else cast.kind.replace("_", "-")
+    )
     for count, (point, approach) in enumerate(_spots(cast, network, built, rng)):
         try:
             return _Placer(cast, network, approach, rng).place_all(point, built)
@@ -47,14 +54,14 @@ def stage(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -
 def _spots(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -> Iterator[tuple[int, int | None]]:
     """Points that the ego may be driving towards, the most fitting first, each with its lane if a junction follows."""
     points, ego, kind = network.points, cast.ego, cast.kind
-    branching = kind in ("crossroads", "t_junction", "roundabout", "off_ramp")
+    branching = kind in (*JUNCTIONS, "off_ramp")
     if branching:
         spots = network.last[network.approaches]
     elif built:
         spots = np.flatnonzero((np.abs(points["x"]) < 0.5) & (np.abs(points["heading"]) < 0.1))
     elif kind == "on_ramp":
         spots = np.flatnonzero(_merging(network))
-    elif cast.script.road.crossing and len(network.crossings):
+    elif cast.script.road.crossing:
         inside = shapely.contains_xy(shapely.union_all(network.crossings), points["x"], points["y"])
         spots = np.flatnonzero(inside)
     else:
@@ -72,7 +79,9 @@ def _spots(cast: Cast, network: Network, built: bool, rng: np.random.Generator) 
     def unfitness(spot: int) -> tuple:
         remote = round(np.hypot(points["x"][spot], points["y"][spot]) / 45) + (abs(points["heading"][spot]) > 0.1) / 2
         start = network.shifted(spot, -lanes_on if ego.place in SIGN else 0)
-        return remote * built, len(network.lanes_beside(start, side)) if side else 0
+        onward = () if built or branching else (network.ahead(spot, metres) for metres in range(-10, 70, 8))
+        interrupted = any(points["junction"][point] for point in onward)
+        return remote * built, interrupted, len(network.lanes_beside(start, side)) if side else 0
 
     for spot in sorted(spots, key=unfitness):
         yield network.shifted(spot, -lanes_on), int(points["lane"][spot]) if branching else None
@@ -233,11 +242,16 @@ class _Placer:
         line, heading = network.pose(self.focus)
         wanted, sign = heading * np.exp(1j * _ARRIVALS[role.place]), SIGN.get(role.place.rpartition("_")[2], 0)
         turn = getattr(role.first("turn"), "direction", None)
-        arms = []
+        arms, across = [], len(network.lanes_beside(self.focus, "left") + network.lanes_beside(self.focus, "right"))
         for lane in network.approaches:
             end, direction = network.pose(network.last[lane])
             seen = (end - line) / heading
-            if abs(seen) < 72 and seen.real > 0 and (direction / wanted).real > 0.75 and sign * seen.imag >= 0:
+            if (
+                abs(seen) < (72 if self.cast.kind == "roundabout" else 48 + 3 * across)
+                and seen.real > 0
+                and (direction / wanted).real > 0.75
+                and sign * seen.imag >= 0
+            ):
                 offered = network.way(lane, turn or "straight") is not None
                 arms += [(not offered, abs(seen), lane)] if offered or not turn else []
         last = self._need(network.last[min(arms)[2]] if arms else None, f"junction with a way in for {role.agent.id}")

@@ -55,9 +55,10 @@ def stop_at_line(me: Actor, call: calls.StopAtLine, side: Side) -> Act:
     network = me.network
     approach = network.approach_from(me.point)
     lines = [complex(*area.centroid.coords[0]) - 3.5 * me.direction for area in network.crossings]
+    lines = [line for line in lines if abs(((line - me.place) / me.direction).imag) < 12]
     if approach is not None:
         end, direction = network.pose(network.last[approach])
-        lines = [end + 2 * direction]
+        lines = [line for line in lines if abs(line - end) > 15] + [end + 2 * direction]
     ahead = [metres for line in lines if (metres := ((line - me.place) / me.direction).real - me.length / 2) > 0]
     me.resume()
     me.halt_in(min(ahead, default=NOWHERE) - 0.8)
