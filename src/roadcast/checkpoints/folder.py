@@ -1,11 +1,14 @@
 """A model folder: `config.json` beside `weights.safetensors`. Both are checked strictly when loaded."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import torch
+from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
+from torch import nn
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
@@ -13,7 +16,9 @@ from roadcast.formats.scene_file import check_format
 from roadcast.geometry.camera import Record
 from roadcast.models.corrector import CorrectorConfig, DraftCorrector
 
+CONFIG, WEIGHTS = "config.json", "weights.safetensors"
 SHIPPED = {"small": Path(__file__).parent / "small"}
+Network = TypeVar("Network", bound=nn.Module)
 
 
 class ModelInfo(Record):
@@ -24,38 +29,62 @@ class ModelInfo(Record):
     network: CorrectorConfig = CorrectorConfig()
 
 
-def save_model(model: DraftCorrector, folder: Path, licence: str | None) -> None:
-    weights = {name: tensor.detach().half().cpu().contiguous() for name, tensor in model.state_dict().items()}
-    with staged_file(folder / "weights.safetensors") as staging:
+class _Kind(BaseModel):
+    kind: str = "draft-corrector"
+
+
+def save_folder(network: nn.Module, info: Record, folder: Path) -> None:
+    """Any kind of model, in float16."""
+    weights = {name: tensor.detach().half().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with staged_file(folder / WEIGHTS) as staging:
         staging.write_bytes(save(weights))
-    with staged_file(folder / "config.json") as staging:
-        staging.write_text(
-            ModelInfo(licence=licence, network=model.config).model_dump_json(indent=2) + "\n", encoding="utf-8"
-        )
+    with staged_file(folder / CONFIG) as staging:
+        staging.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def load_model(name_or_folder: PathLike) -> tuple[DraftCorrector, ModelInfo]:
-    folder = SHIPPED.get(str(name_or_folder), Path(name_or_folder))
-    if not (folder / "config.json").is_file():
-        raise InputError(
-            f"unknown model {str(name_or_folder)!r}: give draft, {', '.join(SHIPPED)} or a folder with a config.json"
-        )
-    check_format(folder / "config.json", 1)
-    info: ModelInfo = read_json(folder / "config.json", ModelInfo, 1)
-    file = folder / "weights.safetensors"
+def find_folder(name_or_folder: PathLike, shipped: Mapping[str, Path], *other_names: str) -> Path:
+    folder = shipped.get(str(name_or_folder), Path(name_or_folder))
+    if not (folder / CONFIG).is_file():
+        names = ", ".join([*other_names, *shipped])
+        raise InputError(f"unknown model {str(name_or_folder)!r}: give {names} or a folder with a {CONFIG}")
+    return folder
+
+
+def read_info(folder: Path, *kinds: type[Record]) -> Any:
+    """The folder's config, as whichever of these records has its `kind`."""
+    check_format(folder / CONFIG, 1)
+    records = {record.model_fields["kind"].default: record for record in kinds}
+    if (kind := read_json(folder / CONFIG, _Kind, 1).kind) not in records:
+        raise InputError(f"{folder}: holds a model of the kind {kind!r}, but this needs {' or '.join(records)}")
+    return read_json(folder / CONFIG, records[kind], 1)
+
+
+def load_network(folder: Path, build: Callable[[], Network]) -> Network:
+    file = folder / WEIGHTS
     require_file(file)
     try:
         weights = load_file(file)
     except SafetensorError as error:
         raise InputError(f"{file}: not a whole safetensors file: {error}") from error
     with torch.device("meta"):  # a config that does not fit the weights may be of any size
-        expected = {name: tensor.shape for name, tensor in DraftCorrector(info.network).state_dict().items()}
+        expected = {name: tensor.shape for name, tensor in build().state_dict().items()}
     found = {name: tensor.shape for name, tensor in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
-        raise InputError(f"{file}: {len(wrong)} tensors do not match config.json, the first being {wrong[0]}")
+        raise InputError(f"{file}: {len(wrong)} tensors do not match {CONFIG}, the first being {wrong[0]}")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{file}: holds NaN or infinite weights")
     with torch.random.fork_rng(devices=[]):
-        model = DraftCorrector(info.network)
-    model.load_state_dict(weights)
-    return model.eval(), info
+        network = build()
+    network.load_state_dict(weights)
+    return network.eval()
+
+
+def save_model(model: DraftCorrector, folder: Path, licence: str | None) -> None:
+    save_folder(model, ModelInfo(licence=licence, network=model.config), folder)
+
+
+def load_model(name_or_folder: PathLike) -> tuple[DraftCorrector, ModelInfo]:
+    """A video model."""
+    folder = find_folder(name_or_folder, SHIPPED, "draft")
+    info: ModelInfo = read_info(folder, ModelInfo)
+    return load_network(folder, lambda: DraftCorrector(info.network)), info

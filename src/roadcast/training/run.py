@@ -35,7 +35,7 @@ class Settings(Record):
 
 
 def run_training(settings: Settings, root: Path, folder: Path, device: str, resume: bool) -> Path:
-    _check_folder(folder, settings, resume)
+    check_run_folder(folder, settings, resume)
     accelerator = make_accelerator(device)
     accelerator.wait_for_everyone()
     library = Library(settings.data, root, settings.examples, settings.schedule.seed, folder / "examples")
@@ -43,8 +43,7 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
     recipe = VideoRecipe(library, settings.network, settings.start_from, settings.batch, encoder, settings.losses)
     if accelerator.is_main_process:
         library.read_sources()
-        with staged_file(folder / SETTINGS) as staging:
-            staging.write_text(settings.model_dump_json(indent=2), encoding="utf-8")
+        write_settings(folder, settings)
         library.fill()
     accelerator.wait_for_everyone()
     if not settings.start_from:
@@ -54,12 +53,18 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
     return folder / "model"
 
 
-def _check_folder(folder: Path, settings: Settings, resume: bool) -> None:
+def write_settings(folder: Path, settings: Record) -> None:
+    with staged_file(folder / SETTINGS) as staging:
+        staging.write_text(settings.model_dump_json(indent=2), encoding="utf-8")
+
+
+def check_run_folder(folder: Path, settings: Record, resume: bool) -> None:
+    """It must be empty, or hold a run with the same settings that is to be resumed."""
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not resume or not (folder / SETTINGS).is_file():
         raise InputError(f"{folder}: is not empty; choose another folder, or pass --resume to continue a run in it")
     check_format(folder / SETTINGS, 16)
-    earlier = dict(read_json(folder / SETTINGS, Settings, 16))
+    earlier = dict(read_json(folder / SETTINGS, type(settings), 16))
     if changed := [name for name, value in settings if earlier[name] != value]:
         raise InputError(f"{folder}: was started with other settings ({', '.join(changed)}); see its {SETTINGS}")

@@ -1,0 +1,1 @@
+"""Training road diffusion: its data, and the recipes of the small model and of the ControlNet."""
