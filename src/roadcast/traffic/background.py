@@ -92,6 +92,7 @@ def moving_traffic(
     cast: Cast, network: Network, lights: Lights, rehearsal: States, rng: np.random.Generator
 ) -> tuple[Agents, list[Kind], Sizes]:
     density, points, flow = cast.script.traffic.density, network.points, cast.flow
+    flow = max(flow, *(getattr(step, "speed", None) or 0 for step in cast.ego.agent.do), 0)
     if density == "none":
         return new_agents(0), [], np.empty((0, 3))
     places = points["x"] + 1j * points["y"]
@@ -132,10 +133,13 @@ def moving_traffic(
     trial = agents[kept]
     trial["picks_lanes"], trial["scripted"] = False, True
     alone = drivers.coast(network.points, trial, lights.aspects[: len(rehearsal)], drivers.new_memory(len(trial)))
+    tops = np.abs(np.diff(rehearsal[..., :2] @ [1, 1j], axis=0)).max(axis=0) / STEP
     margins = np.array(
         [
-            (2, 22) if role.on_foot and role.first("cross", "dart_out") else (5 + 1.6 * role.pace, 0.5)
-            for role in cast.order
+            (2, 22)
+            if role.on_foot and role.first("cross", "dart_out")
+            else (5 + 1.6 * top + max(top - 0.9 * flow, 0) ** 2, 0.5)
+            for role, top in zip(cast.order, tops, strict=True)
         ]
     )
     pairs = _in_the_way(rehearsal, named + margins, alone, sizes[kept, :2])

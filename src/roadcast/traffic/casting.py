@@ -26,7 +26,7 @@ KINDS: dict[Kind, tuple[Category, Size, float]] = {  # with the top of its usual
     "barrier": ("barrier", (0.6, 2.2, 1.0), 1.5),
     "obstacle": ("others", (1.0, 0.7, 0.7), 1.8),
 }
-_FLOWS = {"street": 10.5, "country": 17, "highway": 26, "on_ramp": 21, "off_ramp": 21, "roundabout": 8}
+FLOWS = {"street": 10.5, "country": 17, "highway": 26, "on_ramp": 21, "off_ramp": 21, "roundabout": 8}
 _PACES = {"slow": 0.42, "normal": 1.0, "fast": 1.4}
 _STANDING = ("wait", "start", "pull_out", "reverse")
 AT_JUNCTION = ("turn", "cross_traffic", "run_red_light")
@@ -63,6 +63,9 @@ class Role:
         for index, step in enumerate(self.agent.do):
             if step.call in (*until, "u_turn"):
                 break
+            if step.call == "overtake" and lanes[-1] and step.target == EGO:  # it is beside the ego's lane already
+                lanes += [0] * step.move_back
+                continue
             if step.call in ("change_lane", "cut_in", "cut_out", "overtake"):
                 lanes.append(lanes[-1] + SIGN[self.sides[index]])
             if getattr(step, "move_back", False):
@@ -145,10 +148,12 @@ class Cast:
         if self.ego.agent.speed:
             return self.ego.agent.speed
         traffic = self.script.traffic
-        usual = _FLOWS.get(self.kind, 9.5) * _PACES[traffic.pace] * self.rng.uniform(0.92, 1.08)
+        usual = FLOWS.get(self.kind, 9.5) * _PACES[traffic.pace] * self.rng.uniform(0.92, 1.08)
         usual = {"jam": 2.2, "heavy": usual * (0.75 if traffic.pace == "normal" else 1)}.get(traffic.density, usual)
         for role in self.roles.values():
             given, limit = role.agent.speed, KINDS[role.agent.kind][2]
+            if role.first("cross", "dart_out") and (within := self._cue_distance(role)):
+                usual = min(usual, max(within / 2.2, 4))  # or the ego would be past before anyone reached its lane
             if role is self.ego or role.on_foot or role.agent.place not in (None, "same", "left", "right"):
                 continue
             if step := role.first("cut_in", "overtake", "follow"):
@@ -193,7 +198,7 @@ class Cast:
         return f"{'kerb' if step.call == 'pull_out' else 'pavement'}_{step.side or self.keep}"
 
     def _default_place(self, role: Role, aimed: Any) -> str:
-        if cut := role.first("cut_in"):
+        if (cut := role.first("cut_in", "overtake", "follow", "change_lane")) and cut.call == "cut_in":
             return cut.side or str(self.rng.choice(list(SIGN)))
         for other in self.roles.values():
             for step in other.agent.do:
@@ -225,7 +230,15 @@ class Cast:
         if agent.speed is None and role.first("dart_out"):
             role.pace = max(role.pace, 3.2)
         role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
+        if agent.ahead is None and role.ahead > 0 and (within := self._cue_distance(role)):
+            role.ahead = max(role.ahead, within + 1.5 * self.ego.pace * (1 + (role.place == "oncoming")))
         self._make_room(role, base)
+
+    def _cue_distance(self, role: Role) -> float:
+        """The greatest distance between it and the ego at which a step of either is to start."""
+        pairs = ((role, (None, EGO)), (self.ego, (role.agent.id,)))
+        cues = (step.when for doer, names in pairs for step in doer.agent.do if step.when and step.when.agent in names)
+        return max((cue.within or 0 for cue in cues), default=0)
 
     def _choose_sides(self, role: Role) -> None:
         lane, centre = role.lane or 0, other_side(self.keep)
@@ -234,6 +247,9 @@ class Cast:
             inwards: Side | None = None if lane == 0 or role is self.ego else "right" if lane > 0 else "left"
             if step.call == "cut_in":
                 side = inwards or other_side(side or centre)
+            elif step.call == "overtake" and inwards and step.target == EGO:
+                role.sides[index], lane = other_side(inwards), 0 if step.move_back else lane
+                continue
             elif step.call == "swerve" and role.place == "oncoming":
                 side = side or centre
             elif step.call in ("change_lane", "cut_out"):
@@ -251,16 +267,21 @@ class Cast:
             return (pace + role.pace) * (5.5 if role.first("swerve", "wrong_way", "collide") else 3.3) * jitter + 5
         if aimed is not None and aimed.call == "yield" and self.ego.place.startswith("kerb") and not role.on_foot:
             return -half - 2 * role.pace
-        if role.first("cross"):
-            return self.ego.speed * 5 * jitter + 9
+        if role.first("cross", "dart_out"):
+            far_side = not role.place.endswith(self.keep)
+            to_lane = 2.5 + far_side * (6.8 * (self.script.road.lanes or 1) - 1)
+            driving = self.ego.speed or self.ego.first("pull_out") or role.first("dart_out")
+            return 9 + bool(driving) * pace * (2.6 + to_lane / role.pace) * jitter
         if role.place.startswith(("kerb", "pavement")) or role.speed == 0:
             still = self.ego.speed == 0 and role.speed == 0
+            hides = any(self._cover(other) == role.agent.id for other in self.roles.values())
+            half += 2 * pace * (hides and not role.place.endswith(self.keep))
             return half + (3 if still and role.lane is not None else 8 + (3.4 * pace + pace**2 / 25) * jitter)
         if own is not None and own.call == "cut_in":
             return half + 1.5 * jitter
         if own is not None and not (own.call == "collide" and role.lane != base.lane):
             gap = getattr(own, "gap", None) or (4 + 0.7 * pace) * jitter
-            return -half - gap
+            return -half - gap - 2.5 * (role.pace - base.speed) * (own.call == "collide")
         if role.place == "ramp" or (aimed is not None and aimed.call == "cut_in"):
             return 16 * jitter if role.place == "ramp" else 0
         if role.lane != base.lane:

@@ -49,7 +49,8 @@ def direct(script: Script, seed: int = 0, network: Network | None = None, source
         network, source = signed, f"{source}, with {'lights' if control == 'lights' else 'stop signs'} added"
     failures: Counter[str] = Counter()
     misfits = 0
-    for draw in range(1, MAX_DRAWS + 1):
+    draws = MAX_DRAWS // 3 if script.traffic.density == "jam" else MAX_DRAWS  # a jam is slow to simulate
+    for draw in range(1, draws + 1):
         rng = np.random.default_rng([seed, draw])
         cast = Cast(script, kind, network.keep if network else script.road.keep, rng)
         road = network or _built(layout_for(cast, rng, turns_from_any_lane=misfits > 0))
@@ -61,7 +62,7 @@ def direct(script: Script, seed: int = 0, network: Network | None = None, source
                 raise InputError(f"the script does not fit the road ({source}): found no {error}") from error
         except (Unfinished, _Faulty) as error:
             failures[str(error).rpartition(" at ")[0] or str(error)] += 1
-    raise InputError(f"none of {MAX_DRAWS} draws of the script passed; most often, {failures.most_common(1)[0][0]}")
+    raise InputError(f"none of {draws} draws of the script passed; most often, {failures.most_common(1)[0][0]}")
 
 
 def is_background(track_id: str) -> bool:
@@ -92,6 +93,14 @@ def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: in
         ]
         if not all(culprits):
             break
+        if all(max(numbers) >= len(background) for numbers in culprits):  # nobody reacts to bystanders
+            left_out = {max(numbers) + named for numbers in culprits}
+            kept = [
+                track
+                for track in scene.tracks
+                if not is_background(track.id) or int(track.id.split(".")[1]) not in left_out
+            ]
+            return scene.model_copy(update={"tracks": kept})
         background["present"][[numbers[0] for numbers in culprits if numbers[0] < len(background)]] = False
     raise _Faulty(faults[0])
 

@@ -19,9 +19,17 @@ from roadcast.traffic.network import Network
 from roadcast.traffic.staging import Stage
 from roadcast.traffic.vehicles import STEP, Agents
 
-SHORTEST, _AFTERMATH = 5.0, 1.0
+SHORTEST, _AFTERMATH, _PAUSE = 5.0, 1.4, 1.1
 _PATIENCE = 12.0  # seconds after which one that keeps its distance counts as near
-_ROUTES = ("turn", "exit", "oncoming", "cross_traffic", "run_red_light", "wrong_way")  # a crash comes during these
+_ROUTES = (
+    "turn",
+    "exit",
+    "oncoming",
+    "cross_traffic",
+    "run_red_light",
+    "wrong_way",
+    "reverse",
+)  # a crash comes during these
 _LEAD_IN = {"accelerate": 0.8, "brake": 1.2, "stop": 1.2, "change_lane": 0.8, "cut_out": 1.2, "swerve": 1.2, "start": 1.0,
             "pull_out": 0.8, "reverse": 0.6, "cut_in": 0.3, "overtake": 0.3}  # fmt: skip
 """Seconds before a first step, so that what it changes is seen first."""
@@ -73,7 +81,8 @@ class _Part:
             index, step = self.launched, self.steps[self.launched]
             during = step.call == "collide" and all(self.steps[earlier].call in _ROUTES for earlier in self.running)
             if self.actor.crashed or (self.cue is None and step.when is None and (during or not self.running)):
-                self.cue = time + (0 if index else _LEAD_IN.get(step.call, 0))
+                stood = index and self.steps[index - 1].call in ("stop", "stop_at_line", "park") and step.call != "wait"
+                self.cue = time + (_PAUSE * stood if index else _LEAD_IN.get(step.call, 0))
             elif self.cue is None and step.when is not None and self._holds(step.when, time, parts):
                 self.cue = time + step.when.delay
             if self.cue is None or time < self.cue - 1e-6:

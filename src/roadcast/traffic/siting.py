@@ -36,6 +36,8 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
     if road.one_way and (opposed or not one_way):
         raise InputError("a built one-way road has no junction and no oncoming traffic")
     kerbside = bool(calls & {"park", "swerve", "u_turn"}) or any(role.place.startswith("kerb") for role in roles)
+    kerbside |= any(role.size[0] > 7 and role.first("turn") for role in roles)  # for the room that it needs
+    walkers = any(role.first("cross", "dart_out") for role in roles)
     turns = [step.direction for step in cast.ego.agent.do if step.call == "turn"]  # type: ignore[union-attr]
     if len(turns) > 2 or (len(turns) > 1 and kind == "roundabout"):
         raise InputError("a built road has two junctions or one roundabout at most; give a map with --road")
@@ -51,7 +53,8 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
         radius=50 * math.ceil(max(50, top**2 / 2.2) / 50) if road.curve else 100,
         one_way=one_way,
         keep=cast.keep,
-        parking=kerbside or (road.parking if road.parking is not None else kind == "street" and rng.random() < 0.75),
+        parking=kerbside
+        or (road.parking if road.parking is not None else kind == "street" and not walkers and rng.random() < 0.75),
         crossing=road.crossing and kind not in JUNCTIONS,
         control=(control_of(cast.script) or ("none" if priority else "lights")) if kind in JUNCTIONS else "none",
         second_junction=turns[0] if len(turns) > 1 else None,
@@ -84,6 +87,7 @@ def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator)
     single = (
         borrows
         or opposed
+        or bool(calls & {"cross", "dart_out"})
         or kind == "roundabout"
         or (len(cast.order) > 1 and (kind in JUNCTIONS or cast.script.road.crossing))
     )

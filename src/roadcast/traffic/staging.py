@@ -1,5 +1,6 @@
 """Finding a spot on a map where a cast fits, and putting each agent there."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -41,13 +42,12 @@ def stage(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -
         if cast.script.road.crossing
         else cast.kind.replace("_", "-")
     )
-    for count, (point, approach) in enumerate(_spots(cast, network, built, rng)):
+    spots = list(itertools.islice(_spots(cast, network, built, rng), _TRIES))
+    for count, (strict, (point, approach)) in enumerate(itertools.product((True, False), spots)):
         try:
-            return _Placer(cast, network, approach, rng).place_all(point, built)
+            return _Placer(cast, network, approach, strict, rng).place_all(point, built)
         except Misfit as error:
-            misfit = error if count == 0 or not built else misfit
-        if count > _TRIES:
-            break
+            misfit = error if count == len(spots) or not built else misfit
     raise misfit
 
 
@@ -95,7 +95,11 @@ def _merging(network: Network) -> np.ndarray:
 
 
 class _Placer:
-    def __init__(self, cast: Cast, network: Network, approach: int | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, cast: Cast, network: Network, approach: int | None, strict: bool, rng: np.random.Generator
+    ) -> None:
+        """If `strict`, whoever is not told to turn must be able to go straight on."""
+        self.strict = strict
         self.cast, self.network, self.rng = cast, network, rng
         self.result = Stage(new_agents(len(cast.order)), approach)
         self.anchors: dict[str, int] = {}
@@ -142,8 +146,9 @@ class _Placer:
             walkers = [role.ahead for role in cast.order if role.first("cross", "dart_out")]
             return (walkers or [3.5 * ego.pace + 10])[0] + 2 if cast.script.road.crossing else 12
         needs = []
-        for role in (role for role in cast.order if role.lane is not None):
-            waits = role.speed == 0 and role.lead_up(_FEATURES) == 0 and not role.place.startswith("kerb")
+        queued = ego.speed == 0 and not ego.place.startswith("kerb")
+        for role in (role for role in cast.order if role.lane is not None and (role.speed == 0 or not queued)):
+            waits = role.speed == 0 and (queued or role.lead_up(_FEATURES) == 0) and not role.place.startswith("kerb")
             braking = role.pace**2 / 5 * bool(role.first("stop_at_line") or cast.script.road.light)
             driving = (
                 max(2.4 * role.pace, braking + role.pace) + role.lead_up(_FEATURES) + 20 * bool(role.first("pull_out"))
@@ -253,7 +258,7 @@ class _Placer:
                 and sign * seen.imag >= 0
             ):
                 offered = network.way(lane, turn or "straight") is not None
-                arms += [(not offered, abs(seen), lane)] if offered or not turn else []
+                arms += [(not offered, abs(seen), lane)] if offered or not (turn or self.strict) else []
         last = self._need(network.last[min(arms)[2]] if arms else None, f"junction with a way in for {role.agent.id}")
         if role.speed == 0:
             return self._need(network.ahead(last, -role.size[0] / 2 + 1), "road long enough")

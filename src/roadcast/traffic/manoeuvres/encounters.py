@@ -26,7 +26,10 @@ def follow(me: Actor, call: calls.Follow, side: Side) -> Act:
 def give_way(me: Actor, call: calls.Yield, side: Side) -> Act:
     target = me.company[call.target]
     if call.when is None:
-        yield from until(lambda: me.meets(target) or me.nearing(target, 2.5, 10), 6, seen=False)
+        crosses = target.role.lane is None and not target.role.place.startswith("kerb")
+        yield from until(
+            lambda: me.nearing(target, 3, 10) and (me.meets(target) or not crosses or not me.speed), 6, seen=False
+        )
     me.aim(min(0.4 * me.pace, me.state["wanted_speed"]), 2.8)
     yield from hold(1.5)
     yield from until(lambda: not me.meets(target) and not me.nearing(target, 3, -me.length), 12)
@@ -82,15 +85,18 @@ run_red_light = cross_traffic
 
 
 def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
-    target = me.company[call.target]
-    me.resume()
+    target, backwards = me.company[call.target], me.role.first("reverse") is not None
+    if not backwards:
+        me.resume()
     facing = (target.direction / me.direction).real
     meeting = None if facing > 0.8 and not target.role.on_foot else _meeting(me, target)
     aside = me.sees(target).imag
     steers = meeting is None and abs(aside) > (me.width + target.width) / 2 and not target.role.on_foot
     steering = me.shift(me.point, me.state["offset_to"] + aside, 3)
     while not _touching(me, target):
-        if meeting is not None:
+        if backwards:
+            me.halt_in(10)
+        elif meeting is not None:
             mine, theirs = (
                 metres - actor.state["odometer"] for metres, actor in zip(meeting, (me, target), strict=True)
             )

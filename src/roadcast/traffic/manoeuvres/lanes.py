@@ -55,7 +55,11 @@ def overtake(me: Actor, call: calls.Overtake, side: Side) -> Act:
     borrows = behind and me.beside(side) < 0
     if behind:
         me.state["standstill"] = 2 + 2 * me.length  # leaves room to steer out
-        yield from until(lambda: me.nearing(target, 3.5, 8 + 0.9 * me.speed), seen=False)
+        queue = [other for other in me.company.values() if me.sees(other).real > 0 and abs(me.sees(other).imag) < 2]
+        yield from until(
+            lambda: any(me.nearing(other, 3.5, 9 + 0.9 * me.speed + me.length) for other in [target, *queue]),
+            seen=False,
+        )
     if borrows:
         yield from until(lambda: not _is_opposed(me, target), seen=False)
     me.aim(passing, 2.2)

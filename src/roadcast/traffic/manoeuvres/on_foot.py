@@ -41,10 +41,12 @@ def _go_across(me: Actor, warning: float, waits: bool) -> Act:
     across = me.direction
     if me.role.first("walk_along") is not None:
         across = -1j * SIGN[me.role.place.rpartition("_")[2]] * _road_direction(me, ego.direction)
-    turning = abs((across / ego.direction).real) > 0.7
-    to_lane = 4.0 if turning else max(abs(ego.sees(me).imag) - 1.6, 0)
-    if waits and ego.state["wanted_speed"] > 0:
-        yield from until(lambda: ego.nearing(me, warning + to_lane / me.pace, 5 + 8 * turning), 12, seen=False)
+    turning = ego.way is not None and abs(ego.way.turned) > 0.6 and abs((across / ego.direction).real) > 0.7
+    to_lane = max(abs(ego.sees(me).imag) - 1.6, 0)
+    if turning and ego.way is not None:
+        to_lane = abs(((network.pose(network.first[ego.way.lanes[-1]])[0] - me.place) / across).real) - 1.6
+    if waits and (ego.state["wanted_speed"] > 0 or me.state["sudden"] or ego.role.first("pull_out")):
+        yield from until(lambda: ego.nearing(me, warning + to_lane / me.pace, 5 - 3 * turning), 12, seen=False)
     me.aim(me.pace, 4)
     me.routine = None
     entry = me.place + across * (1.6 if me.role.first("walk_along") is None else 2.6)

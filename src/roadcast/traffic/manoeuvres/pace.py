@@ -38,7 +38,7 @@ def accelerate(me: Actor, call: calls.Accelerate, side: Side) -> Act:
     me.pace = max(before + gain, me.pace) if call.speed is None else call.speed
     me.state["headway"] = min(me.state["headway"], 0.6)
     yield from _reach(me, me.pace, _PULLING[call.force])
-    yield from until(lambda: me.speed > before + 0.4 * (me.pace - before))
+    yield from until(lambda: me.speed > before + (0.4 if call.speed is None else 0.95) * (me.pace - before))
 
 
 def brake(me: Actor, call: calls.Brake, side: Side) -> Act:
@@ -48,7 +48,6 @@ def brake(me: Actor, call: calls.Brake, side: Side) -> Act:
 
 def stop(me: Actor, call: calls.Stop, side: Side) -> Act:
     yield from _reach(me, 0, BRAKING[call.force])
-    yield from hold(0.7)
 
 
 def stop_at_line(me: Actor, call: calls.StopAtLine, side: Side) -> Act:
@@ -64,7 +63,6 @@ def stop_at_line(me: Actor, call: calls.StopAtLine, side: Side) -> Act:
     me.halt_in(min(ahead, default=NOWHERE) - 0.8)
     yield from until(lambda: me.state["acceleration"] < -1 or me.speed == 0, seen=False)
     yield from until(lambda: me.speed == 0)
-    yield from hold(0.8)
     me.aim(0)
 
 

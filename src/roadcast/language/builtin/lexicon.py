@@ -30,9 +30,9 @@ PARTIES = {
     "bicycle": r"(?:e )?(?:bi)?cyclists?|(?:e )?(?:bicycles?|bikes?)(?: riders?| couriers?)?|riders?"
     r"|(?:man|woman|person|child|kid|boy|girl|someone|somebody|courier) (?:on|riding|pushing) (?:a|an|his|her) (?:bicycle|bike)",
     "pedestrian": r"pedestrians?|person|people|m[ae]n|wom[ae]n|child|children|school ?child(?:ren)?|kids?|boys?|girls?|joggers?"
-    r"|runners?|walkers?|jaywalkers?|lady|ladies|guys?|teenagers?|students?|toddlers?|(?:road |construction )?workers?"
+    r"|runners?|walkers?|jaywalkers?|lady|ladies|guys|teenagers?|students?|toddlers?|(?:road |construction )?workers?"
     r"|(?:police )?officers?|shoppers?|tourists?|pensioners?|crowd",
-    "anyone": r"someone|somebody",
+    "anyone": r"someone|somebody|idiot|moron|jerk|maniac|lunatic|dude|bloke|fool|guy",
     "traffic_cone": r"(?:traffic |road )?cones?|road ?works?|construction (?:zone|site|work)|work zone",
     "barrier": r"(?:road )?barriers?|barricades?|road ?blocks?",
     "obstacle": r"obstacles?|obstructions?|debris|objects?|(?:cardboard )?box(?:es)?|crates?|rocks?|boulders?|fallen tree"
@@ -41,54 +41,54 @@ PARTIES = {
 }
 
 VERBS = {
-    "go": r"go~|went|gone|driv~|drove|driven|mov~|travel+~|head~|rid~|rode|cycl~|pedal~|roll~|proceed~|steer~|swing~|swung"
+    "go": r"go~|filter~|inch~|nip~|trundl~|went|gone|driv~|drove|driven|mov~|travel+~|head~|rid~|rode|cycl~|pedal~|roll~|proceed~|steer~|swing~|swung"
     r"|slid~|slip~|eas~|edg~|nos~|get~|got|tak~|took|mak~|made|do~ a|did a|perform~|execut~|hang~|bear~|enter~|negotiat~"
-    r"|navigat~|round(?:s|ed|ing)|squeez~|forc~ (?:its|his|her|their|our) way|push~|barg~|tuck~|return~|coast~|creep~|crawl~",
+    r"|navigat~|round(?:s|ed|ing)|squeez~|forc~ (?:its|his|her|their|our) way|push~|barg~|tuck~|return~|coast~|complet~(?= the| a)|finish~|creep~|crawl~",
     "walk": r"walk~|stroll~|step~|wander~|ambl~|shuffl~|strid~",
     "rush": r"run~|ran|dart~|dash~|sprint~|bolt~|jump~|leap~|leapt|rush~|jog~|burst~|rac~|zoom~|fl(?:y|ies|ew|ying)|shoot~|shot"
     r"|blast~|roar~|tear~|speed~|sped|whiz+~|zip~|blow~|blew|barrel~|hurr(?:y|ies|ied|ying)|div~|pop~",
-    "come": r"com~|came|approach~|near(?:s|ed|ing)|reach~|arriv~|appear~|emerg~|catch~ up(?: with| to)?|clos~ in(?: on)?",
+    "come": r"com~|draw~ (?:up|level|near)|came|approach~|near(?:s|ed|ing)|reach~|arriv~|appear~|emerg~|catch~ up(?: with| to)?|clos~ in(?: on)?",
     "cruise": r"cruis~|maintain~|hold~|held|keep~|kept|stay~|remain~|stick~",
     "continue": r"continu~|carr(?:y|ies|ied|ying) on|resum~|keep~ going|go~ on",
     "veer": r"swerv~|veer~|drift~|jink~|stray~|wobbl~|skid~|los~ control|lost control|control loss|fishtail~|encroach~",
     "weave": r"weav~|wove|zig ?zag~",
     "cut": r"cut~",
     "pull": r"pull~",
-    "merge": r"merg~|join~|rejoin~|filter~",
+    "merge": r"merg~|join~|rejoin~",
     "switch": r"chang~|switch~|shift~|lane chang~",
     "turn": r"turn~",
-    "u_turn": r"u ?turn~|turn~ a?round|turn~ back|doubl~ back|180(?: degree)?(?: turn)?",
+    "u_turn": r"u ?turn~|turn~ a?round|turn~ back|doubl~ back|180(?: degree)?(?: turn)?|3 point turn",
     "exit": r"exit~|leav~",
     "accelerate": r"accelerat~|acceleration|(?:speed~|sped)(?: back)? up|(?:pick~ up|gain~|gather~|build~ up|increas~|rais~)(?: (?:its|our|the|his|her))? speed"
-    r"|floor~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ (?:our|my|his|her) foot down|go~ faster",
-    "brake": r"brak~|slow(?:s|ed|ing)(?: right)?(?: down)?|slow(?: right)? down|(?<=we )slow|(?<=to )slow(?! speed)|(?<=and )slow(?= to| for)"
+    r"|floor~ it|gun~ it|punch~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ (?:our|my|his|her) foot down|go~ faster",
+    "brake": r"brak~|react~|slow(?:s|ed|ing)(?: right)?(?: down)?|slow(?: right)? down|(?<=we )slow|(?<=to )slow(?! speed)|(?<=and )slow(?= to| for)"
     r"|(?<=then )slow|(?<=i )slow|decelerat~|deceleration|(?:reduc~|lower~|drop~|los~|shed~|cut~)(?: (?:its|our|the|his|her))? speed"
-    r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?|eas~ (?:off|up)|back~ off"
+    r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?|eas~ (?:off|up)|back~ off|scrub~ (?:off )?speed|(?:com~|get~|go~) (?:back )?down(?= to \d)|lift~ off"
     r"|(?:drop~|fall~|hang~) back|slow~ to",
     "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~)(?: on)? (?:the|its|our|his|her|their|my) brakes?(?: on)?|brake check~"
     r"|emergency brak~",
-    "stop": r"stop~|halt~|standstill|pull~ up|(?:to|at) rest|breaks down|broke down|stalls|paus~",
+    "stop": r"stop~|brak~ down|halt~|standstill|pull~ up|(?:to|at) rest|breaks down|broke down|stalls|paus~",
     "wait": r"wait~|stand~(?: still)?|stood|sit~|sat|idl~|queu~",
     "start": r"(?:set~|mov~|driv~|drove|tak~|took|head~|rid~) (?:off|away)|pull~ (?:away|forward)|(?:start~|begin~|began|get~) (?:to )?(?:mov~|driv~|go~|roll~)"
     r"|start~(?! (?:to|\w+ing))(?: off| up)?|launch~|depart~",
     "reverse": r"revers~|back~ (?:up|out|away)|back(?:s|ed|ing)|in reverse|(?<=we )back|(?<=i )back",
     "park": r"park~|parallel park~",
-    "overtake": r"overtak~|overtook|overtaken|pass~|bypass~|undertak~|undertook|leapfrog~",
+    "overtake": r"overtak~|(?:get~|go~|driv~|mov~) by|overtook|overtaken|pass~|bypass~|undertak~|undertook|leapfrog~",
     "follow": r"follow~|trail~|tail~|chas~|shadow~|stuck",
     "tailgate": r"tailgat~",
     "yield": r"yield~|(?:giv~|gave) (?:\w+ )?(?:way|priority|right of way)|let~|allow~|mak~ (?:way|room)",
     "collide": r"hit~|crash~|collid~|collision|strik~|struck|smash~|ram~|bump~|slam~|impact~|contact~|plo(?:w|ugh)~|knock~|accident"
-    r"|(?:run~|ran) (?:into(?! (?:the|our) (?:road|street|path|lane))|over)|rear end~|t bon~|side ?swip~|clip~",
+    r"|(?:run~|ran) (?:into(?! (?:the|our) (?:road|street|path|lane))|over)|rear end~|t bon~|side ?swip~|clip~|scrap~|shunt~|smack~|fender bender|pile ?up",
     "cross": r"cross~(?! traffic| vehicle| car| street| road)|jaywalk~|travers~",
     "avoid": r"avoid~(?: an?| the)? (?:collision|crash|accident)(?: with)?|avoid~(?: hitting)?|(?:collision |obstacle )?avoidance|evad~|evasive|dodg~|miss~",
     "block": r"block~|obstruct~|l(?:ie|ies|ying|ay)",
     "ignore": r"ignor~|disregard~|violat~",
-    "see": r"see~|saw|reveal~|expos~|spot~|notic~|encounter~|meet~|met|find~|found|watch~|there (?:is|are|was|were)",
+    "see": r"see~|saw|detect~|reveal~|expos~|spot~|notic~|encounter~|meet~|met|find~|found|watch~|there (?:is|are|was|were)",
 }
 
 PARTICLES = {
-    "our_lane": r"(?:in|into|to|onto|on|towards?|across) (?:our|my|your|the ego(?: vehicle| car)?(?:'s)?|the same) (?:own )?(?:travel )?(?:lane|path|way|side(?: of the road)?)|(?:our|my) (?:lane|path|way)",
-    "home": r"(?:in|into|to) (?:its|his|her|their|the|our) (?:own|original|previous) lane|(?:in )?(?:its|his|her|their|the) lane",
+    "our_lane": r"(?:in|into|to|onto|on|towards?|across) (?:our|my|your|the ego(?: vehicle| car)?(?:'s)?|the same) (?:own )?(?:travel )?(?:lane|path|way|side(?: of the road)?)|(?:our|my) (?:lane|path|way)|into (?:mine|ours)",
+    "home": r"(?:in|into|to) (?:its|his|her|their|the|our) (?:own|original|previous) lane|in lane|(?:in )?(?:its|his|her|their|the) lane",
     "lane": r"lanes?|(?:the|a|an) (?:next|adjacent|other|neighbou?ring|middle|centre|center|new) lane|another lane",
     "fast_lane": r"(?:the )?(?:fast|passing|overtaking) lane",
     "slow_lane": r"(?:the )?slow lane",
@@ -104,11 +104,12 @@ PARTICLES = {
     "across": r"across|crossing(?= traffic| vehicle| car)|cross(?= traffic)|lateral(?: lane)?|from the side|perpendicular",
     "side_road": rf"(?:an? |the )?(?:side|cross|minor|crossing) {_ROAD}|(?:an? |the |its )?(?:driveway|alley|car park|parking lot|garage)",
     "kerb": r"(?:the )?(?:kerb|curb)(?:side)?|(?:the )?(?:hard )?shoulder|(?:the )?road ?side|(?:the )?side(?: of the (?:road|street))?"
-    r"|(?:an? |the |its |our )?parking (?:spot|space|bay|lane|place)|(?:an? |the |its )?(?:bus stop|lay by|bike lane|cycle lane)|from its stop",
+    r"|(?:an? |the |its |our )?parking (?:spot|space|bay|lane|place)|a parked position|(?:an? |the |its )?(?:bus stop|lay by|bike lane|cycle lane)|from its stop",
     "pavement": r"(?:the )?(?:pavement|sidewalk|footpath|footway)",
     "in_road": rf"(?:in|into|onto|on|out into) (?:the middle of )?the {_ROAD}",
     "steady": r"(?:an? |its |our |the same )?(?:constant|steady|same) (?:speed|pace)|(?:its|our|my) (?:speed|pace)|steadily|steady",
     "again": r"again",
+    "inside": r"on the inside",
     "plane": r"(?:the |its )?(?:front|back|rear|left|right) (?:plane|bumper|end)|the (?:front|left side|right side)(?= of v)",
     "twice": r"twice|2 lanes(?= to| over)|multiple",
     **{
@@ -149,9 +150,9 @@ SETTINGS = {
     ("weather", "snow"): r"(?:heavy |light )?snow~(?: covered| heavily)?|snowy|snowfall|snowstorm|blizzard|sleet|icy|wintry|winter",
     ("weather", "clear"): r"sunny|sunshine|clear (?:skies|sky|weather)|clear(?= day| night| morning| afternoon| evening)|dry|fine weather|bright",
     ("time_of_day", "night"): r"night(?: ?time)?|midnight|(?:after |in the )?dark(?:ness)?(?! blue| green| red| grey| gray)|tonight|moonlit",
-    ("time_of_day", "dusk"): r"dusk|sunset|sundown|twilight|evening|dawn|sunrise|golden hour|nightfall",
+    ("time_of_day", "dusk"): r"(?:get~|grow~) dark|dusk|sunset|sundown|twilight|evening|dawn|sunrise|golden hour|nightfall",
     ("time_of_day", "day"): r"day(?: ?time| ?light)?(?: hours)?|morning|afternoon|noon|midday",
-    ("kind", "highway"): r"highway|motorway|freeway|interstate|expressway|autobahn|dual carriageway|controlled access roadway",
+    ("kind", "highway"): r"[mi] ?\d\d?(?= [,.]| in| at| and|$)|highway|motorway|freeway|interstate|expressway|autobahn|dual carriageway|controlled access roadway",
     ("kind", "country"): rf"(?:country|rural|mountain|forest)(?: {_ROAD})?|countryside",
     ("kind", "street"): rf"(?:city|town|urban|residential|suburban|downtown)(?: {_ROAD}| area| cent(?:er|re))?|avenue|boulevard|neighbou?rhood|suburbs?|village|school zone",
     ("kind", "crossroads"): r"(?:4 way )?(?:intersection|junction)s?|cross ?roads?|(?:street )?corner",
@@ -164,7 +165,7 @@ SETTINGS = {
     ("curve", "winding"): r"winding|twisty|twisting|curvy|bends|curves|s bend",
     ("light", "turns_green"): rf"(?:the )?(?:{_LIGHT}|it|they) (?:to )?(?:turn~|go~|went|chang~(?: to)?|switch~ to) green|(?:the )?{_LIGHT} (?:to )?chang~|(?:for|on) (?:the )?green(?: light)?(?! \w)",
     ("light", "turns_red"): rf"(?:the )?(?:{_LIGHT}|it) (?:ahead )?(?:turn~|go~|went|chang~ to|switch~ to) (?:red|yellow|amber)|(?:yellow|amber) {_LIGHT}",
-    ("light", "red"): rf"red {_LIGHT}|(?:the )?{_LIGHT} (?:ahead )?(?:is|are|was) red|(?:on|at|a|the) red(?! \w)|on red",
+    ("light", "red"): rf"red {_LIGHT}|(?:the )?{_LIGHT} (?:ahead )?(?:is|are|was) red|(?:on|at|a|the) red(?= [,.;]| (?:and|from|at|in|on|while|so|as|but|then|when|just|right|ahead)\b|$)|on red",
     ("light", "green"): rf"green {_LIGHT}|(?:the )?{_LIGHT} (?:is|are|was) green",
     ("control", "lights"): r"(?:traffic|stop) ?(?:light|signal)s?|the (?:lights|light(?! traffic| rain| snow| fog)|signal)|signali[sz]ed",
     ("control", "stop"): r"stop signs?|(?:4|all) way stop",
@@ -173,11 +174,11 @@ SETTINGS = {
     ("crossing", True): r"cross ?walks?|zebra(?: crossing)?|(?:at|on|before|near|over|approach~|reach~) (?:an?|the) (?:pedestrian |school |marked |pelican )?crossing(?! the| from| ahead)",
     ("one_way", True): r"1 way",
     ("parking", True): r"lined with (?:parked )?cars|(?:parked cars|cars parked) (?:on|along) (?:both sides|either side)|street parking",
-    ("keep", "left"): r"left hand traffic|driv~ on the left(?: hand)? side of the road|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british|keep~ left traffic",
+    ("keep", "left"): r"left hand (?:traffic|driv~)|(?<=driving )on the left(?! lane| of)|on the left(?: hand)? side of the road(?= in (?:the uk|eng|lon|jap))|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british|keep~ left traffic",
     ("keep", "right"): r"right hand traffic",
-    ("density", "none"): r"empty|deserted|alone|no (?:other )?(?:traffic|cars|vehicles)|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)|nobody(?: else)? around",
-    ("density", "light"): r"(?:light|little|sparse|thin) traffic|quiet|sparse(?: density)?|(?:nearly|almost|mostly) empty|few (?:other )?(?:cars|vehicles)",
-    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic|(?:very )?dense|busy|crowded|congested|rush hour(?: traffic)?|(?:lots of|many) (?:cars|vehicles)",
+    ("density", "none"): r"(?:nearly |almost |mostly )?empty|deserted|alone|no (?:other )?(?:traffic|cars|vehicles)|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)|nobody(?: else)? around",
+    ("density", "light"): r"(?:light|little|sparse|thin) traffic|traffic is (?:light|sparse|thin)|quiet|sparse(?: density)?|few (?:other )?(?:cars|vehicles)",
+    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic|traffic is (?:heavy|dense|thick)|(?:very )?dense|busy|crowded|congested|rush hour(?: traffic)?|(?:lots of|many) (?:cars|vehicles)",
     ("density", "jam"): r"(?:traffic )?jam|gridlock|congestion|bumper to bumper(?: traffic)?|(?:stop and go|stop start|crawling)(?: traffic)?|stuck in traffic",
     ("pedestrians", False): r"(?:no|without(?: any)?) (?:pedestrians|people)",
 }  # fmt: skip
@@ -219,7 +220,7 @@ CAPTURES = {
     "side": {
         "from": rf"from (?:the |our |my |its |his |her )?(?:adjacent )?{_SIDE}(?: side| lane)?(?: to (?:the )?(?:left|right)(?: lane)?)?|(?P<side2>left|right) to (?:left|right)",
         "to": rf"(?:to|into|onto|towards?) (?:the |its |his |her )?(?:far )?{_SIDE}(?: side| lane|most lane)?|(?:into|to) the lane (?:on|to) (?:the|our|its) (?P<side2>left|right)",
-        "on": rf"(?:on|in|at|along|to(?= our| my)) (?:the lane (?:on|to) )?(?:the |our |my |its |his |her )?(?:far )?{_SIDE}(?: side(?: of the (?:road|street))?| (?:turn |through )?lane|most lane)?",
+        "on": rf"(?:(?:off|from|on|at) )?(?:the |our )?(?P<side2>left|right)(?: hand)?(?: side(?! of v)|(?= kerb| curb| pavement| sidewalk| shoulder| verge))|(?:on|in|at|along|to(?= our| my)) (?:the lane (?:on|to) )?(?:the |our |my |its |his |her )?(?:far )?{_SIDE}(?: side(?: of the (?:road|street))?| (?:turn |through )?lane|most lane)?",
         "bare": rf"{_SIDE}(?:wards?)?(?! (?:of way|away|in front|behind|ahead|after|before|next|into|past|across|through|at us))|(?P<side2>left|right)(?= in front| ahead| after| before| into| across| past| through)",
     },
     "region": {True: rf"on the (?:{_SIDE} )?(?P<end>front|back|rear) side"},
@@ -250,5 +251,5 @@ FILLERS = frozenset(
     started starting begin begins began beginning decide decides intend intends intending intended want wants going able our my your
     itself road roads street streets roadway scene scenario video clip show generate create simulate please where during under itself
     what speed pace complete completely full fully come safely safe way time side normally maneuver manoeuvre using use uses like any
-    than normal ordinary typical old young elderly big large small huge narrow wide long unprotected within either too first some moment while little direction weather conditions density 's""".split()  # noqa: SIM905
+    than normal ordinary typical old young elderly big large small huge narrow wide long unprotected everyone everybody distance gap headway ttc situation case test ok okay somewhere so hey hi maybe indicates indicating narrowly plenty position within either too first some moment while little direction weather conditions density 's""".split()  # noqa: SIM905
 )

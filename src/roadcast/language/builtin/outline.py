@@ -1,26 +1,19 @@
 """The script as it takes shape: the setting, and a sketch of each agent."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from roadcast.language.grammar import Action, Parse, Party, Phrase
+from roadcast.language.builtin.grammar import Parse
+from roadcast.language.builtin.phrases import Action, Party, Phrase
+from roadcast.language.builtin.setting import Setting
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO
 from roadcast.traffic.network import other_side
 
+Step = dict[str, Any]
 _COMPASS = ("east", "north", "west", "south")
-_KINDS = (
-    "street",
-    "country",
-    "highway",
-    "on_ramp",
-    "off_ramp",
-    "crossroads",
-    "t_junction",
-    "roundabout",
-)  # vaguest first
-_WALKING = ("cross", "dart_out", "walk", "rush")
 
 
 @dataclass(eq=False)
@@ -29,11 +22,17 @@ class Sketch:
     id: str
     kind: str
     fields: dict[str, Any] = field(default_factory=dict)
-    steps: list[dict[str, Any]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
     side: Side | None = None
     pace: str | None = None
     parked: bool = False
     compass: str | None = None
+    relation: str | None = None
+    """Ahead of the ego, or behind it."""
+
+    def index(self, step: Step) -> int:
+        """Of this very step, or -1."""
+        return next((index for index, kept in enumerate(self.steps) if kept is step), -1)
 
     def has(self, *calls: str) -> bool:
         return self.last(*calls) is not None
@@ -51,71 +50,15 @@ class Sketch:
 class Outline:
     def __init__(self, parse: Parse) -> None:
         self.parse = parse
-        self.look: dict[str, Any] = {}
-        self.road: dict[str, Any] = {}
-        self.traffic: dict[str, Any] = {}
-        self._read_setting()
+        self._setting = Setting(parse.words)
+        self.look, self.road, self.traffic = self._setting.look, self._setting.road, self._setting.traffic
         self.keep: Side = self.road.get("keep", "right")
         self.sketches: list[Sketch] = []
         self._names: Counter[str] = Counter()
         for party in parse.parties:
             if not self._is_background(party):
                 self._add(party)
-
-    def _read_setting(self) -> None:
-        words = self.parse.words
-        for index, word in enumerate(words):
-            earlier = [item for item in words[max(0, index - 3) : index] if item.tag not in ("filler", "be", "article")]
-            if word.tag == "setting" and earlier and earlier[-1].tag == "not" and not earlier[-1].text.endswith("ly"):
-                word.used = earlier[-1].used = True
-                if word.value == ("control", "lights"):
-                    self.road["control"] = "none"
-                word.tag = earlier[-1].tag = "filler"
-            elif word.tag == "setting":
-                key, value = word.value
-                into = (
-                    self.look
-                    if key in ("weather", "time_of_day")
-                    else self.traffic
-                    if key in ("density", "pedestrians")
-                    else self.road
-                )
-                vaguer = key == "kind" and _KINDS.index(value) < _KINDS.index(into.get(key, "street"))
-                if key == "line" or vaguer or (key == "light" and into.get(key) == "turns_green"):
-                    word.used = True
-                elif key not in into or key in ("kind", "light") or into[key] in ("clear", "day", "lights", value):
-                    into[key], word.used = value, True
-            elif word.tag == "lanes" and (self._names_road(index) or "way" in word.text or "direction" in word.text):
-                kind = next((item.value for item in words[index + 1 : index + 3] if item.tag == "setting"), None)
-                both_ways = (
-                    word.value == 2
-                    and kind != ("kind", "highway")
-                    and "2 lane" in word.text
-                    and word.text.endswith("lane")
-                )
-                halved = (
-                    word.value % 2 == 0
-                    and word.value > 2
-                    and word.text.endswith("lane")
-                    and (word.value > 4 or kind != ("kind", "highway"))
-                )
-                self.road.setdefault("lanes", int(min(word.value // 2 if halved else word.value, 6)) or 1)
-                self.two_way_pair = self.two_way_pair or both_ways
-                word.used, word.tag = True, "filler"
-            elif word.tag == "region":
-                self.traffic["where"], word.used = word.value, True
-        if self.road.get("light"):
-            self.road.pop("control", None)
-
-    two_way_pair = False
-    """"A two-lane road" has one lane each way, unless the script needs both to run the same way."""
-
-    def _names_road(self, index: int) -> bool:
-        around = self.parse.words[max(0, index - 3) : index + 4]
-        before = self.parse.words[index - 1]
-        return before.tag in ("article", "unknown", "setting") or (
-            before.text == "with" and any(word.tag == "setting" or word.text in ("road", "street") for word in around)
-        )
+        self.ego = self.sketches[0]
 
     def _is_background(self, party: Party) -> bool:
         """ "Most cars" and plain "traffic" describe the background, not agents."""
@@ -138,22 +81,23 @@ class Outline:
                 self.traffic.setdefault("where", [side])
         for action in actions:
             action.verb.used = action.verb.value == "go"
-            action.subjects = []
+            action.subjects = [other for other in action.subjects if other is not party]
         for action in self.parse.actions:
             action.objects = [item for item in action.objects if item[1] is not party]
+        for owner in self.parse.parties:
+            owner.relations = [item for item in owner.relations if item[1] is not party]
         return True
 
     def _add(self, party: Party) -> Sketch:
         kind = {"ego": "car", "traffic": "car"}.get(party.kind, party.kind)
         if kind == "anyone":
             actions = [action for action in self.parse.actions if party in action.subjects]
-            kind = (
-                "pedestrian"
-                if any(
-                    action.verb.value in _WALKING and not action.find("setting", ("light", "red")) for action in actions
-                )
-                else "car"
+            walks = any(
+                item.verb.value in ("cross", "walk", "rush")
+                and not item.find("setting", ("light", "red"), ("control", "stop"))
+                for item in actions
             )
+            kind = "pedestrian" if walks else "car"
         self._names[kind] += party.kind != "ego"
         name = EGO if party.kind == "ego" else kind + (str(self._names[kind]) if self._names[kind] > 1 else "")
         sketch = Sketch(party, name, kind)
@@ -167,10 +111,25 @@ class Outline:
         return sketch
 
     def sketch(self, party: Party) -> Sketch:
-        return next(sketch for sketch in self.sketches if sketch.party is party)
+        return next((sketch for sketch in self.sketches if sketch.party is party), None) or self._add(party)
 
-    def by_id(self, name: str) -> Sketch:
-        return next(sketch for sketch in self.sketches if sketch.id == name)
+    def anyone_has(self, *calls: str) -> bool:
+        return any(sketch.has(*calls) for sketch in self.sketches)
+
+    @property
+    def tells_in_past(self) -> bool:
+        return sum(action.verb.form == "ed" and not action.passive for action in self.parse.actions) > 1
+
+    def settle_lanes(self) -> None:
+        abreast = any(
+            sketch.side
+            and not sketch.parked
+            and sketch.kind != "pedestrian"
+            and sketch.fields.get("place") != "oncoming"
+            for sketch in self.sketches[1:]
+        )
+        if self._setting.two_lanes_in_all and not abreast and not self.anyone_has("change_lane", "cut_in", "cut_out"):
+            self.road["lanes"] = 1
 
     def members(self, sketch: Sketch) -> list[Sketch]:
         """A plural party's agents. They are made when first asked for."""
@@ -180,7 +139,10 @@ class Outline:
 
     def latest_other(self, party: Party) -> Sketch:
         others = [sketch for sketch in self.sketches[1:] if sketch.party is not party]
-        return others[-1] if others else self._add(Party())
+        return others[-1] if others else self.new_car()
+
+    def new_car(self) -> Sketch:
+        return self._add(Party())
 
     def as_cover(self, party: Party, side: str | None) -> str:
         """Make a party the parked thing that someone hides behind."""
@@ -216,7 +178,7 @@ class Outline:
                 if before and before[-1].tag == "speed":
                     continue  # the same speed in another unit
                 if [item.tag for item in before[-2:]] == ["number", "to"]:
-                    unit = word.value / float(word.text.split()[0].rstrip("abcdefghijklmnopqrstuvwxyz/") or 1)
+                    unit = word.value / (float(re.split(r"[^\d.]", word.text)[0]) or 1)
                     before[-2].used = True
                     found.append((round(before[-2].value * unit, 2), None))
                 found.append((round(word.value, 2), "to" if before and before[-1].text.endswith("to") else None))
@@ -227,10 +189,12 @@ class Outline:
         sketch.compass = sketch.compass or phrase.take("compass")
         for speed, _ in self.speeds(phrase)[:1]:
             sketch.fields.setdefault("speed", speed)
-        unused = Phrase([word for word in phrase.words if not word.used])
+        unused = phrase.unused()
         sketch.side = sketch.side or unused.side("on", "from")
         if isinstance(phrase, Party):
             sketch.pace = sketch.pace or unused.take("pace")
+        lanes = {"fast_lane": other_side(self.keep), "slow_lane": self.keep}
+        sketch.side = sketch.side or next((side for name, side in lanes.items() if unused.has(name)), None)
         if sketch.id == EGO:
             return
         if unused.has("oncoming") or unused.has("opposite_lane"):
@@ -239,22 +203,23 @@ class Outline:
             sketch.fields.setdefault("place", f"cross_{sketch.side or other_side(self.keep)}")
         if unused.has("kerb", "pavement") and sketch.kind != "pedestrian":
             sketch.parked = sketch.parked or not sketch.steps or sketch.is_standing or sketch.kind == "bicycle"
-        if unused.has("our_lane", "in_road"):
+        if unused.has("our_lane", "in_road", "home") and not sketch.has("cut_in", "change_lane"):
             sketch.fields.setdefault("place", "same")
             if sketch.parked:
                 sketch.parked, sketch.fields["speed"] = False, 0
-        if unused.has("beside", "lane", "fast_lane"):
+        lane = unused.find("particle", "lane")
+        if unused.has("beside") or (lane and lane.text not in ("lane", "lanes") and unused.has("lane")):
             sketch.side = sketch.side or (None if sketch.has("cut_in", "change_lane") else other_side(self.keep))
         relation = "behind" if unused.has("behind", "from_behind") else "ahead" if unused.has("ahead") else None
         distance = unused.take("distance")
         if relation or distance:
-            sketch.fields.setdefault("relation", relation or "ahead")
-        if distance:
+            sketch.relation = sketch.relation or relation or "ahead"
+        if distance and not sketch.has("follow"):
             sketch.fields["ahead"] = round(-distance if relation == "behind" else distance, 1)
 
     def by_compass(self, sketch: Sketch) -> str | None:
         """Where it comes from, if both its direction of travel and the ego's are given."""
-        ours = self.sketches[0].compass
+        ours = self.ego.compass
         if not ours or not sketch.compass:
             return None
         return (None, "cross_right", "oncoming", "cross_left")[

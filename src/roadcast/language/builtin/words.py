@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from roadcast.language import lexicon
+from roadcast.language.builtin import lexicon
 
 _ENDINGS = r"(?:[bdgmnprt]?(?:ed|ing)|es|e|s)?"
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
@@ -21,13 +21,22 @@ _REWRITES = (
     (r"\bwon't\b", "will not"),
     (r"n't\b", " not"),
     (r"'re\b|'m\b", " are"),
-    (r"'ve\b|'ll\b|\blet's\b", ""),
+    (r"'ve\b|'ll\b|'d\b|\blet's\b", ""),
     (r"\b(it|there|that|he|she)'s\b", r"\1 is"),
     (r"(?<=\d),(?=\d{1,2}\b)", "."),
     (r"\s[-\u2013\u2014]+\s|\u2014", ", "),
     (r"[^\w/.,;!?:']+|_", " "),
     (
         r"\b(?:a |an |the |some )?(?:man|woman|guy|idiot|driver|someone|person|lady) (?:in|driving|of) (?=(?:an?|the) (?!road|street|middle|cross|left|right|zebra|lane|hurry|way|rain|dark))",
+        "",
+    ),
+    (r"\b(unprotected (?:left|right))\b(?! turn| hand)", r"\1 turn"),
+    (
+        r"\b(?:the |our )?(?:aeb|auto(?:matic)? emergency braking)(?: system)? (?:kicks in|triggers|fires|engages|activates)",
+        "we brake hard",
+    ),
+    (
+        r"\b(?:can|could|would) you\b|\b(?:show|give|make|generate|render) me\b|\bi (?:want|need|like|would like)(?: to see)?(?! to)\b|\bside by side\b|\bone after (?:the other|another)\b|\ball (?:\w+ )?of (?=us)",
         "",
     ),
     (r"\bsingle (?=lane|track)", "1 "),
@@ -39,7 +48,7 @@ _REWRITES = (
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Word:
     """A phrase with its meaning; its tag is "unknown" or "filler" if it has none."""
 
@@ -51,7 +60,11 @@ class Word:
     @property
     def form(self) -> str:
         """Of a verb: "ing", "ed", "s" or "base"."""
-        first = self.text.split()[0] if not self.text.startswith(("u ", "rear ", "t ", "lane ")) else self.text
+        first = (
+            self.text
+            if self.text.startswith(("u ", "rear ", "t ", "lane ", "side", "parallel"))
+            else self.text.split()[0]
+        )
         past = (first.endswith("ed") and not first.endswith("eed")) or first in (
             "overtaken",
             "struck",

@@ -1,0 +1,185 @@
+"""Timing the steps by one another, as the links between their clauses say."""
+
+import itertools
+from typing import NamedTuple
+
+from roadcast.language.builtin.outline import Outline, Sketch, Step
+from roadcast.language.builtin.phrases import Action
+
+_EVASIVE = ("brake", "stop", "swerve", "change_lane")
+_REACTIONS = (*_EVASIVE, "accelerate", "start", "cut_out")
+_PASSIVE = ("cruise", "wait", "follow", "walk_along", "oncoming")
+_SELF_TIMED = (*_PASSIVE, "yield", "collide", "cross_traffic", "run_red_light", "dart_out", "stop_at_line", "wrong_way")
+_AT_A_PLACE = (*_PASSIVE, "cross", "dart_out", "cross_traffic", "run_red_light", "reverse", "wrong_way", "u_turn")
+_SWAPPED = (("turn", "yield"), ("turn", "run_red_light"), ("overtake", "yield"))
+_REACTION_TIME = 0.7
+
+
+class Deed(NamedTuple):
+    action: Action
+    doer: Sketch
+    steps: list[Step]
+
+
+class _Cause(NamedTuple):
+    other: Sketch
+    step: Step | None
+    ended: bool = False
+
+
+def cue(outline: Outline, deeds: list[Deed]) -> None:
+    for sketch in outline.sketches:
+        _tidy(sketch)
+    deeds = [deed._replace(steps=[step for step in deed.steps if deed.doer.index(step) >= 0]) for deed in deeds]
+    caused = []
+    for index, (action, doer, steps) in enumerate(deeds):
+        if action.verb.value == "be" and action.find("distance"):
+            _by_distance(outline, deeds, index)
+        if steps and not _delayed(deeds, index) and (cause := _cause(outline, deeds, index)):
+            caused.append((deeds[index], cause))
+            at = doer.index(steps[0])
+            if (
+                at
+                and steps[0]["call"] in ("brake", "stop")
+                and doer.steps[at - 1]["call"] == "turn"
+                and action.link != "then"
+            ):
+                doer.steps[at - 1 : at + 1] = [steps[0], doer.steps[at - 1]]  # it stops, then finishes its turn
+    for deed, cause in caused:
+        _set_when(deed, cause)
+
+
+def _tidy(sketch: Sketch) -> None:
+    """Plain driving before or after a manoeuvre is no step of its own, and to yield comes before the turn."""
+    steps = sketch.steps
+    steps[:] = [step for step in steps if step != {"call": "cruise"}] or steps[:1]
+    for index, (step, following) in enumerate(itertools.pairwise(list(steps))):
+        if (step["call"], following["call"]) in _SWAPPED:
+            steps[index : index + 2] = [following, step]
+    if sketch.has("collide"):  # it steers into its target by itself
+        steps[:] = [step for step in steps if step["call"] not in ("change_lane", "swerve", "yield", "cut_in")]
+
+
+def _delayed(deeds: list[Deed], index: int) -> bool:
+    """Apply "after 3 seconds". True if that settles when the step starts."""
+    action, doer, (step, *_) = deeds[index]
+    if not (seconds := action.take("delay")):
+        return False
+    if at := doer.index(step):
+        standing = doer.steps[at - 1]["call"] in ("stop", "stop_at_line", "park", "wait")
+        doer.steps.insert(at, {"call": "wait" if standing else "cruise", "seconds": seconds})
+        return True
+    first = not any(step["call"] not in _PASSIVE for deed in deeds[:index] for step in deed.steps)
+    step["when"] = {"time" if first else "delay": seconds}
+    return first
+
+
+def _by_distance(outline: Outline, deeds: list[Deed], index: int) -> None:
+    """ "When we are 15 m away" times the nearest step in its sentence that can be timed."""
+    action, measured, _ = deeds[index]
+    for other, doer, steps in [*reversed(deeds[:index]), *deeds[index + 1 :]]:
+        if steps and steps[0]["call"] not in _PASSIVE and other.sentence == action.sentence:
+            second = outline.latest_other(doer.party) if doer is outline.ego else outline.ego
+            action.has("ahead", "behind", "away")
+            steps[0]["when"] = {
+                "agent": (second if measured is doer else measured).id,
+                "within": round(action.take("distance"), 1),
+            }
+            return
+
+
+def _latest(deed: Deed) -> Step | None:
+    return (deed.steps or deed.doer.steps or [None])[-1]
+
+
+def _cause(outline: Outline, deeds: list[Deed], index: int) -> _Cause | None:
+    """Whose step sets this one off."""
+    action, doer, (step, *_) = deeds[index]
+    if step["call"] in _SELF_TIMED:
+        return None
+    reacts = step["call"] in _REACTIONS
+    rest = deeds[index + 1 :]
+    later = list(
+        itertools.takewhile(lambda deed: deed.action.sentence == action.sentence and deed.action.link != "then", rest)
+    )
+    for deed in itertools.takewhile(lambda deed: deed.doer is not doer or not deed.steps, later):
+        link = deed.action.link
+        if (
+            deed.doer is not doer
+            and (link == "after" or (reacts and link in ("when", "nested", "that")))
+            and (deed.doer.steps or reacts)
+        ):
+            return _Cause(deed.doer, _latest(deed), link == "after" and bool(deed.steps))
+    avoiding = [deed.action for deed in later if deed.action.verb.value == "avoid"]
+    named = [
+        party
+        for item in (action, *avoiding)
+        for _, party in item.objects
+        if party not in (doer.party, outline.parse.ego)
+    ]
+    if reacts and named:
+        other = outline.sketch(named[0])
+        return _Cause(other, other.steps[-1] if other.steps else None)
+    for deed in reversed(deeds[:index]):
+        if deed.doer is doer and deed.steps and deed.steps[0]["call"] not in (*_PASSIVE, "turn"):
+            return None
+        if deed.doer is not doer and (deed.steps or deed.doer is not outline.ego):
+            return _following(outline, deeds[index], deed)
+    in_the_way = [
+        other
+        for other in outline.sketches[1:]
+        if not (other.steps or other.parked or other.side or other.relation == "behind")
+    ]
+    return (
+        _Cause(in_the_way[0], None)
+        if doer is outline.ego and not doer.index(step) and step["call"] in _EVASIVE and in_the_way
+        else None
+    )
+
+
+def _following(outline: Outline, deed: Deed, earlier: Deed) -> _Cause | None:
+    """How a step depends on what another did in the clause before."""
+    name, link, cause = deed.steps[0]["call"], deed.action.link, _latest(earlier)
+    passive = cause is None or cause["call"] in _PASSIVE[:4]
+    if name == "cross":
+        return _Cause(earlier.doer, cause) if cause and cause["call"] == "stop_at_line" else None
+    if link in ("nested", "that", "when", "while") or (passive and earlier.doer is outline.ego):
+        return None
+    ended = link in ("then", "before") or earlier.action.link in ("after", "until")
+    ended = not passive and (ended or (name == "start" and cause is not None and cause["call"] != "start"))
+    return _Cause(earlier.doer, cause, ended) if name in _REACTIONS or (ended and name != "turn") else None
+
+
+def _set_when(deed: Deed, cause: _Cause) -> None:
+    step, (other, theirs, ended) = deed.steps[0], cause
+    when = step.get("when", {})
+    if "within" in when or (
+        theirs is not None and theirs.get("when", {}).get("agent") == deed.doer.id and "step" in theirs["when"]
+    ):
+        return
+    from_elsewhere = (
+        theirs is not None and theirs["call"] == "turn" and (other.fields.get("place") or other.has("cross_traffic"))
+    )
+    if (
+        theirs is not None
+        and other.index(theirs) >= 0
+        and (ended or not (theirs["call"] in _AT_A_PLACE or from_elsewhere))
+    ):
+        delay = when.get("delay", 0 if ended else _REACTION_TIME)
+        step["when"] = {
+            "agent": other.id,
+            "step": other.index(theirs),
+            "moment": "end" if ended else "start",
+            "delay": delay,
+        }
+    elif step["call"] in _EVASIVE:
+        metres = (
+            deed.action.take("distance")
+            if deed.action.find("distance") and not deed.action.find("distance").used
+            else None
+        )  # type: ignore[union-attr]
+        step["when"] = {**when, "agent": other.id, **({"within": round(metres, 1)} if metres else {})}
+        if theirs is None and step["call"] in ("brake", "stop") and not other.parked and other.kind != "pedestrian":
+            other.pace = other.pace or "slow"  # or there would be nothing to brake for
+            if step["call"] == "stop" and "place" not in other.fields:
+                other.fields.setdefault("speed", 0)

@@ -1,0 +1,364 @@
+"""From phrases to who does what, in one pass that keeps track of the clause it is in."""
+
+from dataclasses import dataclass, field
+
+from roadcast.language.builtin.phrases import SUBORDINATE, Action, Cursor, Party, Phrase
+from roadcast.language.builtin.referents import VEHICLES, Referents
+from roadcast.language.builtin.words import Word
+
+_TRAITS = ("colour", "state", "pace", "count", "most", "article", "number", "force", "unknown")
+_ADVERBS = ("force", "pace", "filler", "not", "unknown", "side")
+_LOCATING = ("ahead", "behind", "beside")
+_ATTRIBUTIVE = ("lead", "leading", "preceding", "following", "trailing", "adjacent")
+_LIGHT_VERBS = ("go", "come", "cruise", "continue", "brake", "slam", "rush", "see", "avoid", "stop", "pull", "veer")
+_NOUN_VERBS = ("turn", "u_turn", "stop", "brake", "slam", "switch", "collide", "cut", "overtake", "merge", "veer", "accelerate", "reverse", "avoid", "exit")  # fmt: skip
+
+
+@dataclass
+class _Clause:
+    link: str
+    subjects: list[Party] = field(default_factory=list)
+    action: Action | None = None
+    head: Phrase | None = None
+    """What the next qualifier belongs to."""
+    pending: list[Word] = field(default_factory=list)
+    """Qualifiers of a noun or verb that is still to come."""
+    candidate: tuple[str | None, Party] | None = None
+    """An object that may be the subject of the next verb, as in "we see a bus turning"."""
+    fronted: list[Party] = field(default_factory=list)
+    """The car in "the car we follow"."""
+    conjoined: bool = False
+    mark: int = 0
+    """How many words its subject had before this clause."""
+
+
+class Parse:
+    def __init__(self, words: list[Word]) -> None:
+        self.words, self.known, self.cursor = words, Referents(words), Cursor(words)
+        self.ego, self.parties = self.known.ego, self.known.parties
+        self.actions: list[Action] = []
+        self._main: list[Party] = []  # the subject that a clause without one takes over
+        self._sentence, self._clause = 0, _Clause("stop")
+        for self.cursor.at, word in enumerate(words):
+            getattr(self, f"_on_{word.tag}", self._on_qualifier)(word)
+        self._close()
+
+    def _open(self, link: str) -> None:
+        clause = self._clause
+        opening = clause.pending if clause.action is None and not clause.subjects else []
+        clause.pending = [] if opening else clause.pending
+        self._close()
+        self._clause = _Clause(link, pending=opening)
+
+    def _close(self) -> None:
+        clause, pending = self._clause, Phrase(self._clause.pending)
+        said = Phrase(clause.subjects[0].words[clause.mark :] if clause.subjects else [])
+        echoes = pending.find("not") or any(word.text in ("do", "does", "too") for word in pending.words + said.words)
+        if clause.action is None and clause.subjects and self.actions and echoes:  # as in "but we don't"
+            verb = self.actions[-1].verb
+            clause.action = self._add(
+                Action([], Word("verb", verb.value, verb.text), clause.subjects, link=clause.link)
+            )
+        elif clause.action is None and clause.subjects and clause.link in SUBORDINATE:  # as in "when we are 15 m away"
+            subject = clause.subjects[0]
+            del subject.words[clause.mark :]
+            if subject.relations and subject.relations[-1][2]:
+                said.words.append(Word("distance", subject.relations.pop()[2], ""))
+            self._add(Action(said.words, subjects=clause.subjects, link=clause.link))
+        if self.actions:
+            (clause.action or self.actions[-1]).words += [
+                word for word in pending.words if word.tag != "not" or clause.action
+            ]
+
+    def _add(self, action: Action) -> Action:
+        action.sentence = self._sentence
+        self.actions.append(action)
+        return action
+
+    def _on_link(self, word: Word) -> None:
+        clause, before, coming = self._clause, self.cursor.before(), self.cursor.after(*_TRAITS)
+        word.used = True
+        joins = word.text == "and" and coming.tag == "party" and coming.value not in ("ego", "pronoun")
+        if (
+            clause.action is None
+            and word.value in ("and", "or")
+            and (not clause.subjects or (joins and before.tag in ("party", "label")))
+        ):
+            clause.conjoined = bool(clause.subjects)  # two subjects, or an opening such as "at night,"
+            return
+        rest = (
+            item.tag for item in self.words[self.cursor.at + 1 : self.cursor.at + 14] if item.tag in ("verb", "link")
+        )
+        if (joins and clause.candidate and next(rest, None) != "verb") or (
+            word.text == "," and before.tag in _TRAITS[:3] and self.cursor.after().tag in _TRAITS[:3]
+        ):
+            return  # two objects, or two adjectives
+        weak = word.value in ("and", "that") and clause.action is None and clause.link not in ("stop", *SUBORDINATE)
+        self._open(clause.link if weak else word.value)
+        if word.value == "stop":
+            self._sentence += 1
+            self._main = [] if self.known.labelled else self._main
+        if word.value == "that" and (latest := self.known.latest):
+            self._clause.subjects, self._clause.head, self._clause.mark = [latest], latest, len(latest.words)
+
+    def _on_unknown(self, word: Word) -> None:
+        """Where a verb belongs, and before such words as go with one, it is taken for a verb of motion."""
+        clause, before, after = (
+            self._clause,
+            self.cursor.before("force", "pace", "filler", "be"),
+            self.cursor.after("force", "pace"),
+        )
+        placed = (before.tag == "link" and bool(self.actions or self._main)) or (
+            clause.action is None and bool(clause.subjects) and before.tag != "article"
+        )
+        directed = after.tag == "side" or (
+            after.tag in ("particle", "relation") and after.value not in ("with", "for", "by", "in", "up", "down")
+        )
+        if placed and directed and not self.known.labelled and not word.text.endswith("ly"):
+            word.tag, word.value = "verb", "go"
+            self._on_verb(word)
+            if self._clause.action is not None:
+                self._clause.action.guessed = True
+        else:
+            self._on_qualifier(word)
+
+    def _on_qualifier(self, word: Word) -> None:
+        clause, cursor = self._clause, self.cursor
+        before_verb = cursor.after("force", "pace", "to", "filler", "be", "particle").tag == "verb"
+        adverb = before_verb and (
+            word.tag in ("force", "pace", "not")
+            or (
+                word.tag == "side"
+                and word.value[0] == "bare"
+                and cursor.after().text.startswith(("turn", "lane", "u "))
+            )
+        )
+        if word.tag == "not" and not adverb and (clause.action is not None or word.text in ("no", "without")):
+            return  # it denies something other than an action
+        early = clause.action is None and word.tag in ("delay", "force", "not", "seconds")
+        if clause.head is None or adverb or early or self._is_attribute(word):
+            clause.pending.append(word)
+            return
+        clause.head.words.append(word)
+        if clause.action is not None and clause.head is not clause.action:
+            clause.action.words.append(word)  # either may be meant; whichever takes it first has it
+
+    def _is_attribute(self, word: Word) -> bool:
+        """Whether it describes the noun that is coming."""
+        if self.cursor.after().tag == "article" or (word.tag in ("force", "pace") and word.text.endswith("ly")):
+            return word.tag in ("unknown", "most") and self.cursor.after(*_TRAITS).tag == "party"
+        onward = (item for item in self.words[self.cursor.at :] if item.tag not in _TRAITS and not _names_a_party(item))
+        return (word.tag in _TRAITS or _names_a_party(word)) and next(onward, word).tag in ("party", "label")
+
+    def _on_label(self, word: Word) -> None:
+        word.used = True
+        clause, known, latest = self._clause, self.known.by_label(word.value), self.known.latest
+        just_named = (
+            self.cursor.before("unknown", "number").tag == "party" and clause.head is latest and clause.action is None
+        )
+        if not just_named or latest is None or latest.label is not None or latest is self.ego:
+            self._mention(known or self.known.add(Party(label=word.value)))
+        elif known is None:
+            latest.label = word.value
+        else:  # as in "a sedan (V1)"
+            self.parties.remove(latest)
+            known.words += latest.words
+            clause.subjects = self._main = [known]
+            clause.head, self.known.latest = known, None
+
+    def _on_party(self, word: Word) -> None:
+        word.used = True
+        opens = word.text in ("we", "i", "he", "she", "they") or (
+            word.text == "it"
+            and self._clause.link in SUBORDINATE
+            and self.cursor.after("filler", "to", "force").tag == "verb"
+        )
+        if opens and (self._clause.action or any(party.find("be") for party in self._clause.subjects)):
+            self._open("and")  # a new clause without a comma
+        clause, latest, earlier = self._clause, self.known.latest, self.cursor.before("unknown")
+        is_noun = word.value not in ("ego", "pronoun")
+        if (
+            is_noun
+            and latest
+            and clause.head is latest
+            and earlier.tag in ("party", "label")
+            and earlier.value not in ("ego", "pronoun")
+        ):
+            latest.kind = word.value if latest.kind == "car" and word.value in VEHICLES else latest.kind
+            return  # one name in several words, such as "taxi driver"
+        traits = Phrase(
+            [
+                item
+                for item in clause.pending
+                if (item.tag in _TRAITS or _names_a_party(item))
+                and (item.tag == "most" or not item.text.endswith("ly"))
+            ]
+        )
+        if (
+            is_noun
+            and self.known.labelled
+            and not (
+                traits.find("article", "a")
+                and self.cursor.after("unknown", "party", "number").tag in ("label", "be", "verb")
+            )
+        ):
+            return  # a crash report's "both vehicles" is nobody new
+        if (
+            word.value == "pronoun"
+            and clause.action is None
+            and self.cursor.after("be", "filler", "not").tag == "setting"
+        ):
+            return  # as in "it is raining"
+        acting = clause.action.subjects if clause.action else []
+        if is_noun:
+            party = self.known.by_noun(word, traits, self.cursor, acting)
+        elif word.value == "ego":
+            party = self.ego
+            self.known.ego_is_we = word.text in ("we", "us", "i", "me", "you") or (
+                self.known.ego_is_we and bool(acting)
+            )
+        else:
+            last = self._main or (self.actions[-1].subjects if self.actions else [])
+            party = self.known.by_pronoun(last[0] if last and clause.action is None else None, acting)
+        clause.pending = [item for item in clause.pending if item not in traits.words]
+        party.words += traits.words
+        self._mention(party)
+
+    def _mention(self, party: Party) -> None:
+        clause, is_ego = self._clause, party is self.ego
+        before = self.cursor.before("filler", *(() if is_ego else _TRAITS))
+        before = self.cursor.before("filler", "particle", *_TRAITS) if before in party.words else before
+        relation = (
+            before.value
+            if before not in party.words and (before.tag == "relation" or before.value == "into")
+            else "to"
+            if before.tag == "to"
+            else None
+        )
+        if self.words[self.cursor.at].text in ("we", "i") or (
+            relation == "ahead" and not before.text.endswith(" of") and not is_ego
+        ):
+            relation = None
+        owner = (
+            clause.head
+            if isinstance(clause.head, Party)
+            else clause.action.subjects[0]
+            if clause.action and clause.action.subjects
+            else None
+        )
+        if relation in _LOCATING and owner is not None and owner is not party and not is_ego:
+            metres = owner.unused().take("distance") or (clause.action and clause.action.take("distance"))
+            owner.relations.append((relation, party, metres))
+            for phrase in (owner, clause.action or owner):
+                phrase.words = [word for word in phrase.words if word is not before]
+        before.used |= relation in (*_LOCATING, "from_behind") and not is_ego
+        if clause.action is not None:
+            clause.action.objects.append((relation, party))
+            clause.candidate, clause.head = (relation, party), clause.head if is_ego else party
+        elif relation is None or (not clause.subjects and relation not in ("with", "for", *_LOCATING)):
+            clause.fronted = [] if clause.conjoined else clause.subjects
+            clause.subjects = [*clause.subjects, party] if clause.conjoined else [party]
+            self._main = self._main if clause.fronted else clause.subjects
+            clause.head, clause.mark, clause.conjoined = party, len(party.words), False
+        elif not is_ego:
+            clause.candidate, clause.head = (relation, party), clause.head if clause.subjects else party
+        self.known.latest = self.known.latest if is_ego else party
+
+    def _on_verb(self, word: Word) -> None:
+        clause, before = self._clause, self.cursor.before(*_ADVERBS)
+        earlier = clause.action
+        noun = before.tag == "article" or (
+            earlier is not None and word.text in ("collision", "standstill", "lane change", "u turn")
+        )
+        if noun and word.form in ("ing", "ed") and self.cursor.after().tag == "party":
+            at = self.cursor.at  # "a crossing pedestrian" is read as "a pedestrian crossing"
+            self.words[at : at + 2] = [self.words[at + 1], word]
+            return self._on_party(self.words[at])
+        if (noun and self._as_noun(word, before)) or (self.cursor.before().text == "of" and word.form == "base"):
+            return None
+        if self.known.labelled and earlier is None and not clause.subjects and not self._main:
+            return None
+        subjects, link = self._subjects_of(word, before)
+        if noun and link == "so" and earlier is None and not clause.subjects:  # as in "forcing an emergency stop"
+            subjects = [self.ego]
+        action = Action(
+            clause.pending, word, subjects, [(None, party) for party in clause.fronted if earlier is None], link
+        )
+        action.passive = word.form != "ing" and (before.tag == "be" or before.text in ("get", "gets", "got", "getting"))
+        action.passive |= word.value == "stop" and self.cursor.before().text in ("has", "have", "had")
+        if earlier is not None and action.passive and before.tag == "verb":
+            earlier.verb.used, action.link = True, earlier.link
+            self.actions.remove(earlier)
+        if earlier is None and not clause.subjects and self._has_unknown_subject():
+            stand_in = self.known.names_ego and not self.known.labelled  # what acts on the ego is taken for a car
+            action.subjects = clause.subjects = self._main = [self.known.add(Party())] if stand_in else []
+        action.implicit = bool(action.subjects) and not (clause.subjects or self.actions or self._main)
+        clause.action = clause.head = self._add(action)
+        clause.candidate, clause.pending = None, []
+        return None
+
+    def _as_noun(self, word: Word, article: Word) -> bool:
+        """The noun in "make a turn" or "come to a stop" is the real verb. False if it stands as a verb of its own."""
+        clause, action = self._clause, self._clause.action
+        if word.value not in _NOUN_VERBS:
+            return True
+        again = article.text in ("the", "its") and any(item.verb.value == word.value for item in self.actions)
+        if action is None or (action.verb.value not in _LIGHT_VERBS and word.value != "avoid"):
+            word.used = again
+            return again
+        action.verb.used, action.words, clause.pending = True, action.words + clause.pending, []
+        if again:  # "completes the turn" is the turn already named
+            word.used, action.subjects = True, []
+        elif "avoid" in (action.verb.value, word.value):
+            word.used = True
+        else:
+            action.words += [Word("force", "hard", "", used=True)] * (action.verb.value == "slam")
+            action.verb, action.guessed = word, False
+        return True
+
+    def _has_unknown_subject(self) -> bool:
+        links = (index for index in range(self.cursor.at - 1, -1, -1) if self.words[index].tag == "link")
+        tags = [word.tag for word in self.words[next(links, -1) + 1 : self.cursor.at]]
+        return (
+            "unknown" in tags and tags[0] in ("article", "count") and tags[-1] in ("unknown", "filler", "be", "force")
+        )
+
+    def _subjects_of(self, verb: Word, before: Word) -> tuple[list[Party], str]:
+        """A verb's subjects, and how it hangs on what came before."""
+        clause, action = self._clause, self._clause.action
+        if clause.candidate is not None:
+            relation, party = clause.candidate
+            lets = action is not None and action.verb.value in ("yield", "see")
+            purpose = before.tag == "to" and relation != "for" and not lets
+            finite = action is None and clause.subjects and verb.form not in ("ing", "ed")
+            if not (purpose or finite or (party is self.ego and (relation is not None or not lets))):
+                return [party], "nested" if action else clause.link
+        if action is not None and clause.fronted:
+            clause.subjects, clause.fronted = clause.fronted, []
+            return clause.subjects, "and"
+        if action is not None:
+            return action.subjects, "purpose" if before.tag == "to" else "while" if verb.form == "ing" else "and"
+        return clause.subjects or self._inherited(verb, before), clause.link
+
+    def _inherited(self, verb: Word, before: Word) -> list[Party]:
+        """The subject of a clause that names none, by which earlier one its verb agrees with."""
+        main, last = self._main or [self.ego], self.actions[-1] if self.actions else None
+        if last is None or not last.subjects or self._clause.link == "stop":
+            return main
+        modal = any(
+            word.tag in ("not", "to") or word.text in ("must", "will", "can", "does") for word in self._clause.pending
+        )
+        if last.subjects == main:  # "a car cuts in, brake hard" ends with an order
+            orders = verb.form == "base" and last.verb.form == "s" and before.text == "," and not modal
+            return [self.ego] if orders else main
+        we = [self.ego] if self.known.ego_is_we else None
+        if verb.form == "base" and we in (main, last.subjects):
+            return [self.ego]
+        goes_on = last.link in ("that", "so") or (last.link == "nested" and verb.form != "base")
+        return last.subjects if (verb.form == "s" and main == we) or (verb.form == last.verb.form and goes_on) else main
+
+
+def _names_a_party(word: Word) -> bool:
+    return word.text in _ATTRIBUTIVE or (
+        word.text in ("oncoming", "opposing", "wrong way", "crossing", "cross", "lateral") and word.tag != "verb"
+    )

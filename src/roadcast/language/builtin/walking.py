@@ -1,0 +1,53 @@
+"""What the verbs mean for pedestrians, animals, and cyclists who cross as they do."""
+
+from roadcast.language.builtin.clause import CROSSING, MOTION, Clause, Steps, call
+from roadcast.traffic.script import THINGS
+
+
+def is_on_foot(c: Clause) -> bool:
+    if c.me.kind != "bicycle":
+        return c.me.kind in ("pedestrian", *THINGS)
+    across = c.verb == "cross" or c.particle("across", "pavement", "from_behind") or c.at(CROSSING)
+    sudden = c.verb == "rush" and c.particle("out", "in_road")
+    junction = c.outline.has_junction and not c.at(CROSSING)
+    return bool(across or sudden) and not c.particle("along", "lane") and not junction
+
+
+def on_foot(c: Clause) -> Steps:
+    action, me = c.action, c.me
+    if c.verb in ("wait", "block", "stop", "see", "be"):
+        if c.verb == "block" or action.has("in_road", "our_lane"):
+            me.fields["place"] = "same"
+        action.has("kerb", "pavement")
+        return call("stop") if c.verb == "stop" and me.steps else []
+    crossing = c.verb == "cross" or c.particle("across", "from_behind", "our_lane", "out", "off") or c.at(CROSSING)
+    if not crossing and not c.particle("along", "down", "up", "pavement"):
+        sudden = c.verb in ("rush", "cut", "come") and (c.force or c.particle("ahead") or c.from_a_side)
+        crossing = (
+            sudden
+            or c.says("step")
+            or c.particle("into", "onto")
+            or c.particle("in_road").startswith(("into", "onto", "out"))
+        )
+    if crossing:
+        return _crossing(c)
+    if c.verb not in (*MOTION, "start", "overtake"):
+        return None
+    action.has("along", "down", "up", "pavement", "kerb", "in_road")
+    side = action.side("on") or c.party.side("on")
+    return call("walk_along", side=side, towards_ego=action.has("oncoming") or None) * (me.kind == "pedestrian")
+
+
+def _crossing(c: Clause) -> Steps:
+    action = c.action
+    action.has("across", "our_lane", "out", "off", "into", "onto", "in_road", "kerb", "pavement", "side_road", "ahead")
+    if earlier := c.me.last("cross", "dart_out"):
+        earlier |= call(earlier["call"], side=c.source())[0]
+        return []
+    cover = action.object("from_behind")
+    metres = action.take("distance")
+    when = {"within": round(metres, 1)} if metres else None
+    if cover or c.force == "hard" or (c.verb in ("rush", "follow") and not c.at(CROSSING)):
+        side = c.source()
+        return call("dart_out", side=side, behind=cover and c.outline.as_cover(cover, side), when=when)
+    return call("cross", side=c.source(), when=when)
