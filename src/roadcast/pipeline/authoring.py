@@ -22,9 +22,9 @@ from roadcast.traffic.calls import MAX_SECONDS
 from roadcast.traffic.director import direct
 from roadcast.traffic.network import Network
 from roadcast.traffic.script import Script
+from roadcast.traffic.siting import ignored_settings
 
 BUILT, DIFFUSION, BUILT_IN_READER = "built", "diffusion", "builtin"
-_MAP_DECIDES = {"kind", "lanes", "curve", "one_way", "keep"}
 _log = logging.getLogger(__name__)
 
 
@@ -61,10 +61,7 @@ def author(brief: Brief, seconds: float | None = None) -> Scene:
         file = map_file(Path(brief.road))
         scene = direct(script, seed, _read_network(file.absolute(), file.stat().st_mtime_ns), file.name)
     assert scene.story
-    if scene.story.road not in (BUILT, DIFFUSION):
-        asked = script.road.model_dump(exclude_defaults=True, include=_MAP_DECIDES)
-        asked = {name: value for name, value in asked.items() if value not in ("crossroads", "on_ramp", "off_ramp")}
-        unused = unused + [f"{name} {value} (the map decides)" for name, value in asked.items()]
+    unused = unused + ignored_settings(script, built=brief.road in (BUILT, DIFFUSION))
     reader = None if brief.text is None else _reader_name(brief)
     story = scene.story.model_copy(update={"sentence": brief.text, "reader": reader, "unused": unused})
     if _log.isEnabledFor(logging.INFO):

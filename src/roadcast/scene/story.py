@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from pydantic import Field
+
 from roadcast.geometry.camera import Record
 
 
@@ -24,7 +26,7 @@ class Story(Record):
     """How many samples were drawn until one passed the checks."""
     sentence: str | None = None
     reader: str | None = None
-    unused: list[str] = []  # noqa: RUF012
+    unused: list[str] = Field(default_factory=list)
     """The parts of the sentence that had no effect."""
     licence: str | None = None
     """That of the model that drew the road."""

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from roadcast.traffic import drivers
-from roadcast.traffic.casting import Role
 from roadcast.traffic.network import Network, Way
+from roadcast.traffic.roles import Role
 from roadcast.traffic.vehicles import NOWHERE, STEP, Agents
 
 Act = Iterator[bool]

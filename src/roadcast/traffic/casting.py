@@ -1,108 +1,19 @@
-"""Filling in what a script leaves out: each agent's size, lane, distance and speed, and the road that they need."""
+"""Filling in what a script leaves out: each agent's size, lane, distance and speed."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from roadcast.errors import InputError
-from roadcast.scene.classes import Category
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO, EGO_SIZE
 from roadcast.traffic.network import SIGN, other_side
-from roadcast.traffic.script import ON_FOOT, THINGS, Agent, Kind, RoadKind, Script
+from roadcast.traffic.roles import AT_JUNCTION, KINDS, PURSUITS, Role, Size
+from roadcast.traffic.script import ON_FOOT, THINGS, Agent, RoadKind, Script
 
-Size = tuple[float, float, float]
-KINDS: dict[Kind, tuple[Category, Size, float]] = {  # with the top of its usual speed
-    "car": ("car", (4.5, 1.85, 1.55), 60),
-    "van": ("car", (5.5, 2.0, 2.2), 60),
-    "truck": ("truck", (7.6, 2.4, 3.2), 60),
-    "bus": ("bus", (11.0, 2.5, 3.2), 60),
-    "construction_vehicle": ("construction_vehicle", (6.5, 2.4, 3.0), 14),
-    "motorcycle": ("motorcycle", (2.1, 0.8, 1.6), 60),
-    "bicycle": ("bicycle", (1.75, 0.6, 1.7), 4.8),
-    "pedestrian": ("pedestrian", (0.65, 0.62, 1.74), 1.5),
-    "traffic_cone": ("traffic_cone", (0.4, 0.4, 0.7), 1.5),
-    "barrier": ("barrier", (0.6, 2.2, 1.0), 1.5),
-    "obstacle": ("others", (1.0, 0.7, 0.7), 1.8),
-}
 FLOWS = {"street": 10.5, "country": 17, "highway": 26, "on_ramp": 21, "off_ramp": 21, "roundabout": 8}
 _PACES = {"slow": 0.42, "normal": 1.0, "fast": 1.4}
 _STANDING = ("wait", "start", "pull_out", "reverse")
-AT_JUNCTION = ("turn", "cross_traffic", "run_red_light")
-_SECONDS = {"change_lane": 4.5, "cut_in": 4.5, "cut_out": 4, "overtake": 11, "swerve": 4, "merge": 6, "accelerate": 4.5}
-
-
-@dataclass
-class Role:
-    """An agent with everything decided."""
-
-    agent: Agent
-    size: Size
-    place: str = "same"
-    ahead: float = 0
-    speed: float = 0
-    """At the start."""
-    pace: float = 0
-    """At which it moves when nothing is asked of it."""
-    lane: int | None = 0
-    """How many lanes to the left of the ego's it starts, if it drives the ego's way."""
-    sides: dict[int, Side] = field(default_factory=dict)
-    """The side to which each step moves it."""
-
-    def first(self, *calls: str) -> Any:
-        return next((step for step in self.agent.do if step.call in calls), None)
-
-    @property
-    def on_foot(self) -> bool:
-        return self.agent.kind in ("pedestrian", *THINGS) or self.first(*ON_FOOT) is not None
-
-    def lanes_visited(self, until: tuple[str, ...] = ()) -> list[int]:
-        """The lanes that it passes through, up to the first of some calls."""
-        lanes = [self.lane or 0]
-        for index, step in enumerate(self.agent.do):
-            if step.call in (*until, "u_turn"):
-                break
-            if step.call == "overtake" and lanes[-1] and step.target == EGO:  # it is beside the ego's lane already
-                lanes += [0] * step.move_back
-                continue
-            if step.call in ("change_lane", "cut_in", "cut_out", "overtake"):
-                lanes.append(lanes[-1] + SIGN[self.sides[index]])
-            if getattr(step, "move_back", False):
-                lanes.append(lanes[-2])
-        return lanes
-
-    def may_borrow(self, keep: Side) -> bool:
-        """Whether all its overtaking could be done in the oncoming lane."""
-        return all(self.sides[index] != keep for index, call in enumerate(self.agent.calls) if call == "overtake")
-
-    def lead_up(self, calls: tuple[str, ...]) -> float:
-        """About how far it drives in the steps before the first of some calls."""
-        metres = 0.0
-        for step in self.agent.do:
-            if step.call in calls:
-                break
-            metres += self.pace * (getattr(step, "seconds", 0) * (step.call != "wait") or _SECONDS.get(step.call, 0))
-        return metres
-
-
-def road_kind(script: Script) -> RoadKind:
-    calls = {call for agent in script.cast for call in agent.calls}
-    places = {agent.place for agent in script.cast}
-    road = script.road
-    junction = bool(calls & {*AT_JUNCTION} or places & {"cross_left", "cross_right"} or road.control or road.light)
-    junction |= "stop_at_line" in calls and not road.crossing
-    wanted: list[RoadKind] = ["on_ramp"] * ("merge" in calls or "ramp" in places)  # type: ignore[list-item]
-    wanted += ["off_ramp"] * ("exit" in calls) + ["crossroads"] * junction  # type: ignore[operator]
-    if len(wanted) > 1:
-        raise InputError(f"a built road cannot be both {' and '.join(wanted)}; give a map that has both with --road")
-    if road.kind in ("t_junction", "roundabout") and wanted == ["crossroads"]:
-        return road.kind
-    if wanted or road.kind:
-        return wanted[0] if wanted else road.kind or "street"
-    speeds = [item.speed or 0 for agent in script.cast for item in (agent, *agent.do) if hasattr(item, "speed")]
-    people = any(agent.kind in ("pedestrian", "bicycle") for agent in script.cast)
-    return "street" if max(speeds) <= 22 else "country" if people or calls & {"oncoming", "u_turn"} else "highway"
 
 
 class Cast:
@@ -118,7 +29,7 @@ class Cast:
         self.order = [self.ego]
         while waiting:
             placed = {role.agent.id for role in self.order}
-            ready = [role for role in waiting if {self._base(role), self._cover(role) or EGO} <= placed]
+            ready = [role for role in waiting if {role.base, role.cover or EGO} <= placed]
             if not ready:
                 raise InputError(f"{waiting[0].agent.id} is placed from an agent that is itself placed from it")
             for role in ready:
@@ -128,16 +39,6 @@ class Cast:
         for role in self.order[1:]:
             if (dart := role.first("dart_out")) and dart.behind:
                 role.place = "pavement_" + (self.roles[dart.behind].place.partition("_")[2] or keep)
-
-    @staticmethod
-    def _cover(role: Role) -> str | None:
-        return getattr(role.first("dart_out"), "behind", None)
-
-    @staticmethod
-    def _base(role: Role) -> str:
-        """Whom it is placed from: by default the target of its manoeuvre."""
-        step = role.first("cut_in", "overtake", "follow", "collide")
-        return step.target if step and role.agent.of == EGO and role.agent.ahead is None else role.agent.of
 
     def _size(self, agent: Agent) -> Size:
         length, width, height = (KINDS[agent.kind][1] * self.rng.uniform(0.96, 1.04, 3)).round(2).tolist()
@@ -212,7 +113,7 @@ class Cast:
         return f"pavement_{self.keep}" if role.agent.kind == "pedestrian" else "same"
 
     def _fill(self, role: Role) -> None:
-        agent, aimed, base = role.agent, self._aimed_at(role), self.roles[self._base(role)]
+        agent, aimed, base = role.agent, self._aimed_at(role), self.roles[role.base]
         role.place = agent.place or self._own_place(role) or self._default_place(role, aimed)
         if role.on_foot and role.first(*ON_FOOT) and not role.place.startswith("pavement"):
             role.place = f"pavement_{role.place.rpartition('_')[2] if role.place.endswith(tuple(SIGN)) else self.keep}"
@@ -259,9 +160,10 @@ class Cast:
                 lane += SIGN[role.sides[index]]
 
     def _distance(self, role: Role, base: Role, aimed: Any) -> float:
+        """How far ahead of its base it starts, so that its first manoeuvre happens within a few seconds."""
         pace, half, jitter = self.ego.pace, (role.size[0] + base.size[0]) / 2, self.rng.uniform(0.9, 1.15)
-        own = role.first("cut_in", "overtake", "follow", "collide")
-        if cover := self._cover(role):
+        own = role.first(*PURSUITS)
+        if cover := role.cover:
             return self.roles[cover].ahead + self.roles[cover].size[0] / 2 + 1.3
         if role.place == "oncoming" or role.first("wrong_way"):
             return (pace + role.pace) * (5.5 if role.first("swerve", "wrong_way", "collide") else 3.3) * jitter + 5
@@ -274,7 +176,7 @@ class Cast:
             return 9 + bool(driving) * pace * (2.6 + to_lane / role.pace) * jitter
         if role.place.startswith(("kerb", "pavement")) or role.speed == 0:
             still = self.ego.speed == 0 and role.speed == 0
-            hides = any(self._cover(other) == role.agent.id for other in self.roles.values())
+            hides = any(other.cover == role.agent.id for other in self.roles.values())
             half += 2 * pace * (hides and not role.place.endswith(self.keep))
             return half + (3 if still and role.lane is not None else 8 + (3.4 * pace + pace**2 / 25) * jitter)
         if own is not None and own.call == "cut_in":
@@ -287,17 +189,12 @@ class Cast:
         if role.lane != base.lane:
             return 0 if own else half + 4 + 0.3 * pace if role.first("change_lane") else self.rng.uniform(0, 3)
         gap = getattr(aimed, "gap", None) or (4 + 1.1 * pace + 1.5 * max(pace - role.speed, 0)) * jitter
-        pursuers = [
-            other for other in self.roles.values() if other is not self.ego and self._base(other) == role.agent.id
-        ]
-        return (
-            half
-            + gap
-            + sum(other.size[0] + 5 + 0.8 * pace for other in pursuers if other.first("overtake", "follow", "collide"))
-        )
+        pursuers = [other for other in self.roles.values() if other is not self.ego and other.base == role.agent.id]
+        behind = sum(other.size[0] + 5 + 0.8 * pace for other in pursuers if other.first(*PURSUITS[1:]))
+        return half + gap + behind  # they need room between it and the ego
 
     def _make_room(self, role: Role, base: Role) -> None:
-        """Move it on until it is clear of those already placed in its lane. From here on, `ahead` counts from the ego."""
+        """Count `ahead` from the ego, and move it on until it is clear of those already in its lane."""
         role.ahead += base.ahead * (role.lane is not None or role.agent.ahead is not None)
         onward = -1 if role.ahead < 0 else 1
         for other in sorted(self.order, key=lambda other: onward * other.ahead):

@@ -10,15 +10,18 @@ from roadcast.errors import InputError
 from roadcast.scene.scene import Scene
 from roadcast.scene.story import Story
 from roadcast.scene.tracks import Track
-from roadcast.traffic.background import Sizes, States, bystanders, moving_traffic
-from roadcast.traffic.casting import KINDS, Cast, road_kind
+from roadcast.traffic.background import moving_traffic
+from roadcast.traffic.bystanders import bystanders
+from roadcast.traffic.casting import Cast
 from roadcast.traffic.checks import faults_of
+from roadcast.traffic.extras import Sizes, States
 from roadcast.traffic.lights import Lights, with_signals
 from roadcast.traffic.network import Network
 from roadcast.traffic.performance import Unfinished, perform
 from roadcast.traffic.roads import Layout, build_road
+from roadcast.traffic.roles import KINDS
 from roadcast.traffic.script import Colour, Kind, Script
-from roadcast.traffic.siting import control_of, expected_seconds, layout_for
+from roadcast.traffic.siting import control_of, expected_seconds, layout_for, road_kind
 from roadcast.traffic.staging import Misfit, Stage, stage
 from roadcast.traffic.vehicles import STEP, new_agents
 

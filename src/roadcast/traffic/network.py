@@ -191,7 +191,8 @@ class Network:
 
     def ways(self, approach: int) -> list[Way]:
         """Every way through the junction at a lane's end, the shortest first."""
-        found, trails = [], [(lane,) for lane in self.successors[approach]]
+        found: list[Way] = []
+        trails: list[tuple[int, ...]] = [(lane,) for lane in self.successors[approach]]
         while trails and len(found) + len(trails) < 200:
             trail = trails.pop(0)
             if not self.in_junction[trail[-1]] or not self.successors[trail[-1]]:

@@ -30,8 +30,10 @@ _ROUTES = (
     "wrong_way",
     "reverse",
 )  # a crash comes during these
-_LEAD_IN = {"accelerate": 0.8, "brake": 1.2, "stop": 1.2, "change_lane": 0.8, "cut_out": 1.2, "swerve": 1.2, "start": 1.0,
-            "pull_out": 0.8, "reverse": 0.6, "cut_in": 0.3, "overtake": 0.3}  # fmt: skip
+_LEAD_IN = {
+    "accelerate": 0.8, "brake": 1.2, "stop": 1.2, "change_lane": 0.8, "cut_out": 1.2, "swerve": 1.2, "start": 1.0,
+    "pull_out": 0.8, "reverse": 0.6, "cut_in": 0.3, "overtake": 0.3,
+}  # fmt: skip
 """Seconds before a first step, so that what it changes is seen first."""
 
 

@@ -31,6 +31,7 @@ class Layout(NamedTuple):
     """How far each road runs from the origin."""
     curve: str | None = None
     radius: float = 100.0
+    rural: bool = False
     one_way: bool = False
     keep: Side = "right"
     parking: bool = False
@@ -202,7 +203,8 @@ class _Builder:
         for out, length in arms.items():
             inbound = self.road(_straight(centre + out * length, centre + out * line))
             self.pave(_straight(centre + out * (line + 1), centre).strip(-self.kerb, self.kerb))
-            self.zebra(centre + out * (mouth - 1.2), out)
+            if not self.layout.rural:
+                self.zebra(centre + out * (mouth - 1.2), out)
             kerbside = centre + out * (line - 0.5 + 1j * (self.kerb + 0.7))
             if control in ("lights", "stop") or (control == "priority" and out.imag):
                 self.paint(centre + out * (line + 1j * np.array([0, self.edge])), kind="stop", pattern="solid")
@@ -237,7 +239,7 @@ class _Builder:
         if layout.kind in JUNCTIONS:
             radius = 16 if layout.kind == "roundabout" else _CORNER
             road = road.buffer(radius, join_style="mitre").buffer(-radius)
-        town = not self.highway and layout.kind != "country"
+        town = not self.highway and not layout.rural
         walkway = road.buffer(_PAVEMENT, join_style="mitre") - road if town else shapely.Polygon()
         beginning = defaultdict(list)
         for index, centre in enumerate(self.centres):

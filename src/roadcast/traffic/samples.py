@@ -48,11 +48,18 @@ def _situations(rng: np.random.Generator, keep: str) -> dict[str, tuple[list[str
         "pull_out": (["street"], *pick(([step("pull_out")], []), (react, other(step("pull_out"))))),
         "turn": (junctions, [step("turn", direction=way)], pick([], other(step("turn", direction=side), kind="car"))),
         "u_turn": (["street"], *pick(([step("u_turn")], []), ([], other(step("u_turn"), kind="car")))),
-        "change_lane": (roads, *pick(([step("change_lane", side=side)], []), ([], other(step("change_lane", side=side))))),
+        "change_lane": (
+            roads,
+            *pick(([step("change_lane", side=side)], []), ([], other(step("change_lane", side=side)))),
+        ),
         "cut_in": (roads, pick([], react), other(step("cut_in", side=side))),
         "cut_out": (roads, [], other(step("cut_out", side=side))),
         "overtake": (roads, *pick(([step("overtake", target="other")], other()), ([], other(step("overtake"))))),
-        "pass_obstacle": (streets, [step("overtake", target="other")], other(kind=pick("barrier", "traffic_cone", "van"), speed=0)),
+        "pass_obstacle": (
+            streets,
+            [step("overtake", target="other")],
+            other(kind=pick("barrier", "traffic_cone", "van"), speed=0),
+        ),
         "follow": (roads, *pick(([step("follow", target="other")], other()), ([], other(step("follow"))))),
         "yield": (junctions, [step("yield", target="other"), step("turn", direction=across)], other(kind="car")),
         "swerve": (roads, [step("swerve", side=side)], []),
@@ -60,15 +67,30 @@ def _situations(rng: np.random.Generator, keep: str) -> dict[str, tuple[list[str
         "merge": (["on_ramp"], *pick(([step("merge")], []), ([], other(step("merge"))))),
         "exit": (["off_ramp"], [step("exit")], []),
         "oncoming": (streets, [], other(step("oncoming"))),
-        "turn_across": (crossroads, [], other(step("oncoming"), step("turn", direction=across), kind=pick("car", "van", "truck"))),
+        "turn_across": (
+            crossroads,
+            [],
+            other(step("oncoming"), step("turn", direction=across), kind=pick("car", "van", "truck")),
+        ),
         "wrong_way": (streets, pick([], react), other(step("wrong_way"))),
         "cross_traffic": (junctions, [], other(step("cross_traffic", side=side), kind=pick("car", "van", "bicycle"))),
-        "run_red_light": (crossroads, *pick(([step("run_red_light")], []), (react, other(step("run_red_light", side=side))))),
+        "run_red_light": (
+            crossroads,
+            *pick(([step("run_red_light")], []), (react, other(step("run_red_light", side=side)))),
+        ),
         "collide": (streets, *pick(([step("collide", target="other")], other()), ([], other(step("collide"))))),
-        "walk_along": (["street"], [], other(step("walk_along", side=side, towards_ego=pick(True, False)), kind="pedestrian")),
+        "walk_along": (
+            ["street"],
+            [],
+            other(step("walk_along", side=side, towards_ego=pick(True, False)), kind="pedestrian"),
+        ),
         "cross": (["street", "crossroads"], [], other(step("cross", side=side), kind=walker)),
-        "dart_out": (["street"], pick([], react), [*other(step("dart_out", side=side, behind="van"), kind="pedestrian"), {"id": "van", "kind": "van"}]),
-    }  # fmt: skip
+        "dart_out": (
+            ["street"],
+            pick([], react),
+            [*other(step("dart_out", side=side, behind="van"), kind="pedestrian"), {"id": "van", "kind": "van"}],
+        ),
+    }
 
 
 def sample_script(seed: int) -> Script:

@@ -52,7 +52,9 @@ class Traffic(Record):
 
     density: Literal["none", "light", "normal", "heavy", "jam"] = "normal"
     pace: Literal["slow", "normal", "fast"] = "normal"
-    where: Annotated[list[Literal["ahead", "behind", "left", "right"]], Field(max_length=2)] = []
+    where: Annotated[list[Literal["ahead", "behind", "left", "right"]], Field(max_length=2)] = Field(
+        default_factory=list
+    )
     """Vehicles start only where all of these hold, as the ego sees it."""
     pedestrians: bool = True
 
@@ -68,7 +70,7 @@ class Agent(Record):
     of: Name = EGO
     speed: Speed | None = None
     """At the start, in m/s."""
-    do: Annotated[list[Step], Field(max_length=MAX_STEPS)] = []
+    do: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -100,7 +102,7 @@ class Script(Record):
     time_of_day: TimeOfDay = "day"
     road: Road = Road()
     traffic: Traffic = Traffic()
-    agents: Annotated[list[Agent], Field(max_length=MAX_AGENTS)] = []
+    agents: Annotated[list[Agent], Field(max_length=MAX_AGENTS)] = Field(default_factory=list)
     """The ego is added if it is missing."""
     duration: Annotated[float, Field(ge=0.5, le=MAX_SECONDS)] | None = None
     """The least length in seconds. A scene always lasts until every step has ended."""

@@ -5,12 +5,49 @@ import math
 import numpy as np
 
 from roadcast.errors import InputError
-from roadcast.traffic.casting import AT_JUNCTION, Cast
-from roadcast.traffic.network import SIGN
+from roadcast.traffic.casting import Cast
+from roadcast.traffic.network import SIGN, other_side
 from roadcast.traffic.roads import HIGHWAYS, JUNCTIONS, Layout
-from roadcast.traffic.script import Control, Script
+from roadcast.traffic.roles import AT_JUNCTION, Role
+from roadcast.traffic.script import Control, RoadKind, Script
 
 _SIGHT = 280.0
+
+
+def road_kind(script: Script) -> RoadKind:
+    """The kind that its manoeuvres need; failing that, the one it names, or one that suits its speeds."""
+    calls = {call for agent in script.cast for call in agent.calls}
+    places = {agent.place for agent in script.cast}
+    road = script.road
+    junction = bool(calls & {*AT_JUNCTION} or places & {"cross_left", "cross_right"} or road.control or road.light)
+    junction |= "stop_at_line" in calls and not road.crossing
+    needs: dict[RoadKind, bool] = {
+        "on_ramp": "merge" in calls or "ramp" in places,
+        "off_ramp": "exit" in calls,
+        "crossroads": junction,
+    }
+    wanted = [kind for kind, needed in needs.items() if needed]
+    if len(wanted) > 1:
+        raise InputError(f"a built road cannot be both {' and '.join(wanted)}; give a map that has both with --road")
+    if road.kind in ("t_junction", "roundabout") and wanted == ["crossroads"]:
+        return road.kind
+    if wanted or road.kind:
+        return wanted[0] if wanted else road.kind or "street"
+    speeds = [item.speed or 0 for agent in script.cast for item in (agent, *agent.do) if hasattr(item, "speed")]
+    people = any(agent.kind in ("pedestrian", "bicycle") for agent in script.cast)
+    return "street" if max(speeds) <= 22 else "country" if people or calls & {"oncoming", "u_turn"} else "highway"
+
+
+def ignored_settings(script: Script, built: bool) -> list[str]:
+    """What the script says of the road that does not take effect."""
+    road, kind = script.road, road_kind(script)
+    if not built:
+        asked = road.model_dump(exclude_defaults=True, include={"kind", "lanes", "curve", "one_way", "keep"})
+        sought = ("crossroads", "on_ramp", "off_ramp")
+        return [f"{name} {value} (the map decides)" for name, value in asked.items() if value not in sought]
+    kept = (None, kind, "street", "country") if kind in JUNCTIONS else (None, kind, "highway")
+    ignored = [f"{road.kind} (the manoeuvres need a {kind})"] * (road.kind not in kept)
+    return ignored + ["curve (a built junction's roads are straight)"] * bool(road.curve and kind in JUNCTIONS)
 
 
 def control_of(script: Script) -> Control | None:
@@ -28,9 +65,7 @@ def expected_seconds(cast: Cast) -> float:
 def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) -> Layout:
     road, kind, roles = cast.script.road, cast.kind, cast.order
     calls = {call for role in roles for call in role.agent.calls}
-    far_kerb = any((role.place == f"kerb_{side}" and role.agent.do) or (role.first("park") and side in
-                   [role.sides[i] for i, step in enumerate(role.agent.do) if step.call == "park"])
-                   for role in roles for side in SIGN if side != cast.keep and not role.first("wait"))  # fmt: skip
+    far_kerb = any(_uses_kerb(role, other_side(cast.keep)) for role in roles)
     opposed = bool(calls & {"oncoming", "u_turn"}) or any(role.place == "oncoming" for role in roles)
     one_way = kind in ("street", "country") and (road.one_way or (far_kerb and not opposed))
     if road.one_way and (opposed or not one_way):
@@ -38,7 +73,7 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
     kerbside = bool(calls & {"park", "swerve", "u_turn"}) or any(role.place.startswith("kerb") for role in roles)
     kerbside |= any(role.size[0] > 7 and role.first("turn") for role in roles)  # for the room that it needs
     walkers = any(role.first("cross", "dart_out") for role in roles)
-    turns = [step.direction for step in cast.ego.agent.do if step.call == "turn"]  # type: ignore[union-attr]
+    turns = [step.direction for step in cast.ego.agent.do if step.call == "turn"]
     if len(turns) > 2 or (len(turns) > 1 and kind == "roundabout"):
         raise InputError("a built road has two junctions or one roundabout at most; give a map with --road")
     top = max(getattr(item, "speed", None) or 0 for role in roles for item in (role, *role.agent.do))
@@ -51,6 +86,7 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
         reach=200 * math.ceil((_SIGHT + top * expected_seconds(cast)) / 200),
         curve=road.curve,
         radius=50 * math.ceil(max(50, top**2 / 2.2) / 50) if road.curve else 100,
+        rural="country" in (kind, road.kind),
         one_way=one_way,
         keep=cast.keep,
         parking=kerbside
@@ -60,6 +96,11 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
         second_junction=turns[0] if len(turns) > 1 else None,
         turns_from_any_lane=turns_from_any_lane and kind in JUNCTIONS,
     )
+
+
+def _uses_kerb(role: Role, side: str) -> bool:
+    parks = any(call == "park" and role.sides[index] == side for index, call in enumerate(role.agent.calls))
+    return parks or (role.place == f"kerb_{side}" and bool(role.agent.do) and not role.first("wait"))
 
 
 def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator) -> int:

@@ -1,21 +1,21 @@
-"""Finding a spot on a map where a cast fits, and putting each agent there."""
+"""Putting each of a cast on a map, at the first spot where all of them fit."""
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
 
-from roadcast.traffic.casting import AT_JUNCTION, Cast, Role
-from roadcast.traffic.network import SIGN, Network, Way, other_side
+from roadcast.traffic.casting import Cast
+from roadcast.traffic.network import SIGN, Network, Way
 from roadcast.traffic.roads import JUNCTIONS
+from roadcast.traffic.roles import Role
 from roadcast.traffic.siting import control_of, expected_seconds
+from roadcast.traffic.spots import FEATURES, candidate_spots
 from roadcast.traffic.vehicles import Agents, new_agents
 
 _TRIES = 400
 _ARRIVALS = {"oncoming": np.pi, "cross_left": -np.pi / 2, "cross_right": np.pi / 2}  # headings, from the ego's
-_FEATURES = (*AT_JUNCTION, "stop_at_line", "exit", "merge")
 
 
 class Misfit(Exception):
@@ -35,63 +35,15 @@ class Stage:
 
 def stage(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -> Stage:
     """On a built road the story is set at the origin; on any other map, wherever it fits."""
-    misfit = Misfit(
-        "junction"
-        if cast.kind in JUNCTIONS
-        else "crossing"
-        if cast.script.road.crossing
-        else cast.kind.replace("_", "-")
-    )
-    spots = list(itertools.islice(_spots(cast, network, built, rng), _TRIES))
+    sought = "crossing" if cast.script.road.crossing else cast.kind.replace("_", "-")
+    misfit = Misfit("junction" if cast.kind in JUNCTIONS else sought)
+    spots = list(itertools.islice(candidate_spots(cast, network, built, rng), _TRIES))
     for count, (strict, (point, approach)) in enumerate(itertools.product((True, False), spots)):
         try:
             return _Placer(cast, network, approach, strict, rng).place_all(point, built)
         except Misfit as error:
             misfit = error if count == len(spots) or not built else misfit
     raise misfit
-
-
-def _spots(cast: Cast, network: Network, built: bool, rng: np.random.Generator) -> Iterator[tuple[int, int | None]]:
-    """Points that the ego may be driving towards, the most fitting first, each with its lane if a junction follows."""
-    points, ego, kind = network.points, cast.ego, cast.kind
-    branching = kind in (*JUNCTIONS, "off_ramp")
-    if branching:
-        spots = network.last[network.approaches]
-    elif built:
-        spots = np.flatnonzero((np.abs(points["x"]) < 0.5) & (np.abs(points["heading"]) < 0.1))
-    elif kind == "on_ramp":
-        spots = np.flatnonzero(_merging(network))
-    elif cast.script.road.crossing:
-        inside = shapely.contains_xy(shapely.union_all(network.crossings), points["x"], points["y"])
-        spots = np.flatnonzero(inside)
-    else:
-        spots = np.flatnonzero(~points["junction"])
-    spots = rng.permutation(spots)[: 4 * _TRIES].tolist()
-    wished = [
-        *(side for role in cast.order for side in SIGN if role.place in (f"kerb_{side}", f"pavement_{side}")),
-        *(cast.keep for role in cast.order if role.first("park", "u_turn", "merge", "exit") or role.place == "ramp"),
-        *(other_side(cast.keep) for role in cast.order if role.place == "oncoming"),
-    ]
-    turn = getattr(ego.first("turn"), "direction", None)
-    side = ego.place if ego.place in SIGN else turn if turn in SIGN else wished[0] if wished else None
-    lanes_on = ego.lanes_visited(_FEATURES)[-1] if branching else 0
-
-    def unfitness(spot: int) -> tuple:
-        remote = round(np.hypot(points["x"][spot], points["y"][spot]) / 45) + (abs(points["heading"][spot]) > 0.1) / 2
-        start = network.shifted(spot, -lanes_on if ego.place in SIGN else 0)
-        onward = () if built or branching else (network.ahead(spot, metres) for metres in range(-10, 70, 8))
-        interrupted = any(points["junction"][point] for point in onward)
-        return remote * built, interrupted, len(network.lanes_beside(start, side)) if side else 0
-
-    for spot in sorted(spots, key=unfitness):
-        yield network.shifted(spot, -lanes_on), int(points["lane"][spot]) if branching else None
-
-
-def _merging(network: Network) -> np.ndarray:
-    """Points where a lane begins to run beside another, on its kerb's side."""
-    inner = network.points[network.centre_side] >= 0
-    outermost = network.points[network.keep] < 0
-    return inner & outermost & ~inner[network.points["previous"]] & (network.points["previous"] >= 0)
 
 
 class _Placer:
@@ -148,10 +100,10 @@ class _Placer:
         needs = []
         queued = ego.speed == 0 and not ego.place.startswith("kerb")
         for role in (role for role in cast.order if role.lane is not None and (role.speed == 0 or not queued)):
-            waits = role.speed == 0 and (queued or role.lead_up(_FEATURES) == 0) and not role.place.startswith("kerb")
+            waits = role.speed == 0 and (queued or role.lead_up(FEATURES) == 0) and not role.place.startswith("kerb")
             braking = role.pace**2 / 5 * bool(role.first("stop_at_line") or cast.script.road.light)
             driving = (
-                max(2.4 * role.pace, braking + role.pace) + role.lead_up(_FEATURES) + 20 * bool(role.first("pull_out"))
+                max(2.4 * role.pace, braking + role.pace) + role.lead_up(FEATURES) + 20 * bool(role.first("pull_out"))
             )
             needs.append(role.ahead + role.size[0] / 2 + (0 if waits else driving))
         return max(needs)
@@ -169,11 +121,8 @@ class _Placer:
         if role.place.startswith("pavement"):
             place, direction = self._on_pavement(role, place, direction)
         against = role.first("wrong_way") is not None and role is not cast.ego
-        agent["x"], agent["y"], agent["heading"] = (
-            place.real,
-            place.imag,
-            np.angle(-direction if against else direction),
-        )
+        agent["x"], agent["y"] = place.real, place.imag
+        agent["heading"] = np.angle(-direction if against else direction)
         agent["point"] = -1 if role.on_foot or against else point
         agent["offset_from"] = agent["offset_to"] = left
         agent["speed"] = agent["wanted_speed"] = role.speed
@@ -187,11 +136,10 @@ class _Placer:
             if self.cast.kind != "on_ramp":
                 raise Misfit("on-ramp")
             return self._need(network.ahead(self.ramp, role.ahead - self.result.to_line), "ramp long enough"), 0
-        base = self.start
-        sideways = network.shifted(base, role.lane or 0)
+        sideways = network.shifted(self.start, role.lane or 0)
         point = network.ahead(sideways, role.ahead) if sideways >= 0 else -1
         if point < 0:
-            point = network.ahead(base, role.ahead)
+            point = network.ahead(self.start, role.ahead)
             point = network.shifted(point, role.lane or 0) if point >= 0 else -1
         point = self._need(point, f"lane for {role.agent.id} to start in")
         side = place.rpartition("_")[2]
@@ -216,9 +164,8 @@ class _Placer:
             cover = self.result.agents[[other.agent.id for other in self.cast.order].index(crosses.behind)]
             along = np.exp(1j * cover["heading"])
             along *= np.sign((along / direction).real)
-            return complex(cover["x"], cover["y"]) + along * (
-                cover["length"] / 2 + 1.3 + 0.4j * side
-            ), -1j * side * along
+            hidden = along * (cover["length"] / 2 + 1.3 + 0.4j * side)
+            return complex(cover["x"], cover["y"]) + hidden, -1j * side * along
         outwards = 1j * side * direction
         kerb = self.network.kerb_distance(place, outwards)
         place += outwards * (kerb + (0.9 if crosses is not None else 1.9))
@@ -265,6 +212,9 @@ class _Placer:
         seconds = result.to_line / max(ego.pace, 1) + 2.5 * (ego.speed == 0) - self.rng.uniform(0, 0.9)
         seconds += (-1.6 if self.cast.kind == "roundabout" else -0.5 * (turn in SIGN)) + 0.4 * (0 in result.ways)
         metres = max(role.pace * seconds, role.size[0])
+        if role.agent.ahead is not None:
+            between = result.to_line + abs(network.pose(last)[0] - line) if role.place == "oncoming" else 0
+            metres = max(abs(role.ahead) - between, role.size[0] / 2)
         for other, anchor in self.anchors.items():  # behind whoever is on that arm already
             if self.cast.roles[other].place == role.place:
                 metres = max(
@@ -289,7 +239,7 @@ class _Placer:
         if (step is None and self.cast.kind != "roundabout") or role.first("turn", "exit", "u_turn") is not step:
             return
         direction = getattr(step, "direction", "exit") if step else "straight"
-        moved = role.lanes_visited(_FEATURES)[-1] - (role.lane or 0)
+        moved = role.lanes_visited(FEATURES)[-1] - (role.lane or 0)
         approach = network.approach_from(self._need(network.shifted(point, moved), "lane to turn from"))
         way = None if approach is None else network.way(approach, direction)
         if way is None:

@@ -89,7 +89,7 @@ def _by_distance(outline: Outline, deeds: list[Deed], index: int) -> None:
 
 
 def _latest(deed: Deed) -> Step | None:
-    return (deed.steps or deed.doer.steps or [None])[-1]
+    return next(reversed(deed.steps or deed.doer.steps), None)
 
 
 def _cause(outline: Outline, deeds: list[Deed], index: int) -> _Cause | None:
@@ -173,11 +173,7 @@ def _set_when(deed: Deed, cause: _Cause) -> None:
             "delay": delay,
         }
     elif step["call"] in _EVASIVE:
-        metres = (
-            deed.action.take("distance")
-            if deed.action.find("distance") and not deed.action.find("distance").used
-            else None
-        )  # type: ignore[union-attr]
+        metres = deed.action.unused().take("distance")
         step["when"] = {**when, "agent": other.id, **({"within": round(metres, 1)} if metres else {})}
         if theirs is None and step["call"] in ("brake", "stop") and not other.parked and other.kind != "pedestrian":
             other.pace = other.pace or "slow"  # or there would be nothing to brake for

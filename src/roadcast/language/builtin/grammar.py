@@ -11,7 +11,10 @@ _ADVERBS = ("force", "pace", "filler", "not", "unknown", "side")
 _LOCATING = ("ahead", "behind", "beside")
 _ATTRIBUTIVE = ("lead", "leading", "preceding", "following", "trailing", "adjacent")
 _LIGHT_VERBS = ("go", "come", "cruise", "continue", "brake", "slam", "rush", "see", "avoid", "stop", "pull", "veer")
-_NOUN_VERBS = ("turn", "u_turn", "stop", "brake", "slam", "switch", "collide", "cut", "overtake", "merge", "veer", "accelerate", "reverse", "avoid", "exit")  # fmt: skip
+_NOUN_VERBS = (
+    "turn", "u_turn", "stop", "brake", "slam", "switch", "collide", "cut", "overtake", "merge", "veer", "accelerate",
+    "reverse", "avoid", "exit",
+)  # fmt: skip
 
 
 @dataclass
@@ -247,7 +250,7 @@ class Parse:
             else None
         )
         if relation in _LOCATING and owner is not None and owner is not party and not is_ego:
-            metres = owner.unused().take("distance") or (clause.action and clause.action.take("distance"))
+            metres = owner.unused().take("distance") or (clause.action or owner).unused().take("distance")
             owner.relations.append((relation, party, metres))
             for phrase in (owner, clause.action or owner):
                 phrase.words = [word for word in phrase.words if word is not before]

@@ -23,7 +23,7 @@ class Sketch:
     kind: str
     fields: dict[str, Any] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
-    side: Side | None = None
+    side: str | None = None
     pace: str | None = None
     parked: bool = False
     compass: str | None = None
@@ -147,7 +147,7 @@ class Outline:
     def as_cover(self, party: Party, side: str | None) -> str:
         """Make a party the parked thing that someone hides behind."""
         cover = self.sketch(party)
-        cover.parked, cover.side = True, cover.side or party.side("on") or side or self.keep  # type: ignore[assignment]
+        cover.parked, cover.side = True, cover.side or party.side("on") or side or self.keep
         cover.fields.pop("speed", None)
         party.count, self.road["parking"] = 1, True
         return cover.id

@@ -5,7 +5,8 @@ from typing import Any
 
 from roadcast.language.builtin.clause import call
 from roadcast.language.builtin.outline import Outline, Sketch
-from roadcast.traffic.casting import FLOWS, KINDS
+from roadcast.traffic.casting import FLOWS
+from roadcast.traffic.roles import KINDS
 from roadcast.traffic.script import THINGS
 
 Fields = dict[str, Any]

@@ -232,7 +232,7 @@ def _brake(c: Clause) -> Steps:
 
 def _stop(c: Clause) -> Steps:
     action, me = c.action, c.me
-    last = me.steps[-1] if me.steps else {"call": None}
+    last: Step = me.steps[-1] if me.steps else {"call": None}
     if action.verb.form == "ed" and (
         action.passive or action.link == "nested" or (c.party.find("article", "a") and not c.outline.tells_in_past)
     ):
@@ -246,7 +246,7 @@ def _stop(c: Clause) -> Steps:
         and c.outline.mentions(*RED)
         and c.is_ego
         and not c.outline.anyone_has("run_red_light")
-        and not c.force == "hard"
+        and c.force != "hard"
     )
     if action.take("setting", *SIGNALS, _LINE) or named_place or (c.at(*JUNCTIONS, CROSSING) and c.force != "hard"):
         me.steps[:] = me.steps[:-1] if last["call"] == "brake" and "speed" not in last else me.steps

@@ -93,14 +93,14 @@ def normalised(sentence: str) -> str:
 
 @functools.cache
 def _phrases() -> list[tuple[str, Any, re.Pattern[str]]]:
-    groups: dict[str, dict[Any, str]] = {
+    groups: dict[str, Any] = {
         **lexicon.CAPTURES,
         "setting": lexicon.SETTINGS,
         "party": lexicon.PARTIES,
-        **{tag: phrases for tag, phrases in lexicon.MODIFIERS.items() if tag in ("state", "force")},  # type: ignore[misc]
+        **{tag: phrases for tag, phrases in lexicon.MODIFIERS.items() if tag in ("state", "force")},
         "link": lexicon.LINKS,
         "verb": lexicon.VERBS,
-        **lexicon.MODIFIERS,  # type: ignore[dict-item]
+        **lexicon.MODIFIERS,
         "relation": lexicon.RELATIONS,
         "particle": lexicon.PARTICLES,
     }

@@ -26,7 +26,7 @@ def follow(me: Actor, call: calls.Follow, side: Side) -> Act:
 def give_way(me: Actor, call: calls.Yield, side: Side) -> Act:
     target = me.company[call.target]
     if call.when is None:
-        crosses = target.role.lane is None and not target.role.place.startswith("kerb")
+        crosses = target.role.on_foot or target.role.place.startswith("cross") or me.way is not None
         yield from until(
             lambda: me.nearing(target, 3, 10) and (me.meets(target) or not crosses or not me.speed), 6, seen=False
         )
