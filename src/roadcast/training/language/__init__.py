@@ -1,0 +1,1 @@
+"""Fine-tuning a language model on pairs of a sentence and its script."""
