@@ -17,7 +17,7 @@ from roadcast.traffic.bev.canvas import Canvas
 from roadcast.traffic.bev.conditions import colour_of
 from roadcast.traffic.bev.curves import from_xy, line_of, to_xy
 from roadcast.traffic.bev.fields import Survey, covered
-from roadcast.traffic.bev.paths import VEHICLES, Path, paths_of, poses_of, vehicles_of
+from roadcast.traffic.bev.paths import VEHICLES, PosePath, paths_of, poses_of, vehicles_of
 from roadcast.traffic.bev.sketch import Sketch
 
 WINDOW = 40.0
@@ -109,7 +109,7 @@ def score_painter(
     return scores, sheet
 
 
-def draw_map(road_map: RoadMap, paths: Sequence[Path]) -> Picture:
+def draw_map(road_map: RoadMap, paths: Sequence[PosePath]) -> Picture:
     """From above, around the ego's path. Lanes are green if they run to the right of the picture, and else red."""
     ego = paths[0]
     frame = Canvas.around(ego.points, WINDOW + 10, ego.directions[0], True)  # mirrored, since pictures' rows run down

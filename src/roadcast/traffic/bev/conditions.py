@@ -10,7 +10,7 @@ from roadcast.scene.classes import CLASSES, PALETTE
 from roadcast.traffic.bev.canvas import Canvas, shrunk
 from roadcast.traffic.bev.curves import Points
 from roadcast.traffic.bev.guides import SHARP
-from roadcast.traffic.bev.paths import VEHICLES, Path, poses_of, vehicles_of
+from roadcast.traffic.bev.paths import VEHICLES, PosePath, poses_of, vehicles_of
 
 ORANGE, YELLOW = (255, 128, 0), (255, 255, 0)
 REACH = 28.0
@@ -38,7 +38,7 @@ class Conditions:
         return self.channels[GUIDE_X] + 1j * self.channels[GUIDE_Y]
 
 
-def colour_of(path: Path) -> tuple[int, ...]:
+def colour_of(path: PosePath) -> tuple[int, ...]:
     if path.ego or path.category in VEHICLES:
         return ORANGE if path.ego else YELLOW
     return {"pedestrian": (0, 160, 255), "bicycle": (200, 0, 255)}.get(
@@ -46,7 +46,7 @@ def colour_of(path: Path) -> tuple[int, ...]:
     )
 
 
-def trajectory_picture(canvas: Canvas, paths: Sequence[Path]) -> UInt8[np.ndarray, "rows columns 3"]:
+def trajectory_picture(canvas: Canvas, paths: Sequence[PosePath]) -> UInt8[np.ndarray, "rows columns 3"]:
     """The ground that each thing sweeps, in its colour on black, with the ego on top."""
     picture = np.zeros((*canvas.shape, 3), np.uint8)
     for path in reversed(paths):
@@ -54,7 +54,7 @@ def trajectory_picture(canvas: Canvas, paths: Sequence[Path]) -> UInt8[np.ndarra
     return picture
 
 
-def conditions_of(canvas: Canvas, paths: Sequence[Path], guides: Sequence[Path]) -> Conditions:
+def conditions_of(canvas: Canvas, paths: Sequence[PosePath], guides: Sequence[PosePath]) -> Conditions:
     points, directions = poses_of(guides)
     index, from_guide = canvas.nearest(points, directions)
     guide = canvas.turn(directions)[index]
@@ -81,7 +81,7 @@ def _fading(offsets: Points, metres: float) -> Float[np.ndarray, "rows columns"]
     return np.maximum(1 - np.abs(offsets) / metres, 0)
 
 
-def _sections(guides: Sequence[Path]) -> Int[np.ndarray, "poses"]:
+def _sections(guides: Sequence[PosePath]) -> Int[np.ndarray, "poses"]:
     """A number for each stretch of a guide between sharp turns, and for each turn."""
     starts = []
     for guide in guides:

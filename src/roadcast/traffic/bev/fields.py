@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from roadcast.scene.roadmap import RoadMap, outlines_of, union
 from roadcast.traffic.bev.canvas import SUBPIXEL_BITS, Canvas, shrunk, signed_distance
 from roadcast.traffic.bev.curves import Points, from_xy, resampled, runs, tangents, to_xy
-from roadcast.traffic.bev.paths import STEP, Path, poses_of
+from roadcast.traffic.bev.paths import STEP, PosePath, poses_of
 
 CHANNELS = 5
 _KERB_RANGE, _CROSSING_RANGE = 3.0, 1.5
@@ -53,7 +53,7 @@ class Survey:
         shapely.prepare(self.road)
         centres = {lane.id: resampled(from_xy(lane.centre), STEP) for lane in road_map.lanes}
         self.lanes = {
-            lane.id: Path(centres[lane.id], tangents(centres[lane.id]), size=(0.0, lane.width))
+            lane.id: PosePath(centres[lane.id], tangents(centres[lane.id]), size=(0.0, lane.width))
             for lane in road_map.lanes
         }
         self.points, self.directions = poses_of(list(self.lanes.values()))

@@ -8,9 +8,11 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from roadcast.traffic.bev.curves import Points, even_stations, runs, to_xy, unit
-from roadcast.traffic.bev.paths import STEP, VEHICLES, Path, poses_of, vehicles_of
+from roadcast.traffic.bev.paths import STEP, VEHICLES, PosePath, poses_of, vehicles_of
 
 MAX_GUIDES = 24
+TOWN_SPEED = 20.0
+"""An ego that gets faster than this is on an open road."""
 SHARP = 1 / 25
 """A path that curves more than this is turning into another road."""
 _SAME_ROAD = 13.0  # paths this near each other,
@@ -19,7 +21,7 @@ _PROBE = 14.0  # how far beyond its ends a path is taken to lead
 _STRIDE = 2.0
 
 
-def guides_of(paths: Sequence[Path], beyond: float) -> list[Path]:
+def guides_of(paths: Sequence[PosePath], beyond: float) -> list[PosePath]:
     """The ego's guide, then one for each road that another vehicle comes from or leaves by, then roundabouts.
 
     Each is continued along the traffic near it, and then straight on for `beyond` metres.
@@ -44,7 +46,7 @@ def guides_of(paths: Sequence[Path], beyond: float) -> list[Path]:
     return guides + _roundabouts(driven)
 
 
-def _before_u_turn(path: Path) -> Path:
+def _before_u_turn(path: PosePath) -> PosePath:
     """The road carries on where a vehicle turns round in it."""
     heading, span = np.unwrap(np.angle(path.directions)), int(32 / STEP)
     earlier = heading[np.maximum(np.arange(len(heading)) - span, 0)]
@@ -54,9 +56,9 @@ def _before_u_turn(path: Path) -> Path:
     return path
 
 
-def _roundabouts(paths: Sequence[Path]) -> list[Path]:
+def _roundabouts(paths: Sequence[PosePath]) -> list[PosePath]:
     """The whole circle, where a path bends one way and then follows a long, true arc the other way."""
-    rings: dict[complex, Path] = {}
+    rings: dict[complex, PosePath] = {}
     for path in paths:
         bends = np.angle(path.directions[1:] / path.directions[:-1]) / STEP
         for side in (1, -1):
@@ -70,16 +72,16 @@ def _roundabouts(paths: Sequence[Path]) -> list[Path]:
                 new = all(abs(centre - other) > 20 for other in rings)
                 if new and abs(radius) > 10 and np.median(np.abs(centres - centre)) < 0.5:
                     spokes = part.directions[0] * np.exp(1j * side * even_stations(2 * np.pi, STEP / abs(radius)))
-                    rings[centre] = Path(centre - 1j * radius * spokes, spokes)
+                    rings[centre] = PosePath(centre - 1j * radius * spokes, spokes)
     return list(rings.values())
 
 
-def _out_of_turns(path: Path) -> Path:
+def _out_of_turns(path: PosePath) -> PosePath:
     """If it starts or ends part of the way round a corner, with the rest of that corner."""
     return path.continued(_rest_of_turn(-path.directions[::-1]), _rest_of_turn(path.directions))
 
 
-def _in_one_lane(path: Path) -> Path:
+def _in_one_lane(path: PosePath) -> PosePath:
     """Without its lane changes: brief, slight swings of the heading that shift it by a lane or two."""
     if len(path.points) < 12:
         return path
@@ -114,21 +116,24 @@ def _rest_of_turn(directions: Points) -> Points:
     return np.empty(0, complex)
 
 
-def side_roads(paths: Sequence[Path], guides: Sequence[Path], beyond: float, rng: np.random.Generator) -> list[Path]:
+def side_roads(
+    paths: Sequence[PosePath], guides: Sequence[PosePath], beyond: float, mirrored: bool, seed: int
+) -> list[PosePath]:
     """Guides for roads that nobody drives: at random, off straight and slow stretches, where nothing is in the way."""
     main, found = guides[0], []
+    rng, left = np.random.default_rng(seed), -1 if mirrored else 1
     busy, others = KDTree(to_xy(poses_of(paths)[0])), poses_of(guides[1:])[0]
     standing = poses_of([path for path in paths if not (path.moving and path.category in VEHICLES)])[0]
     for at in rng.uniform(60, 240, len(main.points) // 60).cumsum().astype(int):
         kind, around = rng.integers(3), slice(at - 30, at + 30)
-        if around.stop > len(main.points) or paths[0].speed > 20 or busy.query(to_xy(main.points[at]))[0] > 15:
+        if around.stop > len(main.points) or paths[0].speed > TOWN_SPEED or busy.query(to_xy(main.points[at]))[0] > 15:
             continue
         start = main.part(slice(at, at + 1))
         if kind == 0:
-            outwards = 1j * start.directions * np.arange(STEP, beyond, STEP)
-            guide = replace(start, directions=1j * start.directions).continued(-outwards, outwards)
+            outwards = 1j * left * start.directions * np.arange(STEP, beyond, STEP)
+            guide = replace(start, directions=1j * left * start.directions).continued(-outwards, outwards)
         else:  # as a car leaves that turns off to the left or to the right
-            side = 1 if kind == 1 else -1
+            side = left if kind == 1 else -left
             corner = _arc(start.directions[0], side * np.pi / 2, 10)
             straight = corner[-1] + 1j * side * start.directions * np.arange(STEP, beyond, STEP)
             guide = start.continued(corner[:0], np.r_[corner, straight]).part(slice(5, None))
@@ -143,7 +148,7 @@ def side_roads(paths: Sequence[Path], guides: Sequence[Path], beyond: float, rng
 class _Flow:
     """Which way the road runs near some paths, whichever way they drive along it."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[PosePath]) -> None:
         self.points, self.directions = poses_of(paths)
         self.moving = np.concatenate([np.full(len(path.points), path.moving) for path in paths])
         self.tree = KDTree(to_xy(self.points))
@@ -151,12 +156,12 @@ class _Flow:
     def _turns(self, near: np.ndarray, directions: Points | complex) -> np.ndarray:
         return np.angle((self.directions[near] / directions) ** 2) / 2
 
-    def runs_beside(self, path: Path) -> np.ndarray:
+    def runs_beside(self, path: PosePath) -> np.ndarray:
         distance, near = self.tree.query(to_xy(path.points), 24, distance_upper_bound=_SAME_ROAD)
         turns = self._turns(near % len(self.points), path.directions[:, None])
         return ((distance < _SAME_ROAD) & (np.abs(turns) < _PARALLEL)).any(axis=1)
 
-    def continued(self, path: Path, beyond: float, behind: bool, ahead: bool) -> Path:
+    def continued(self, path: PosePath, beyond: float, behind: bool, ahead: bool) -> PosePath:
         nothing = np.empty(0, complex)
         return path.continued(
             self._follow(path.points[0], -path.directions[0], beyond) if behind else nothing,

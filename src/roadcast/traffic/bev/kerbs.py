@@ -1,4 +1,4 @@
-"""The road's surface and its crossings, from their fields."""
+"""The road's surface, from its field."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ RUN_ON = 260.0
 """How far a road continues beyond the generated part: as far as the renderer draws."""
 _FINE = 3
 _RIM = 2.0  # the outermost metres of the domain are not trusted
-_CROSSING_WIDTH = 3.2
 
 
 class Exit(NamedTuple):
@@ -103,28 +102,3 @@ def _until_road(way: Exit, road: shapely.Geometry) -> Exit:
     if met.is_empty:
         return way
     return way._replace(length=float(np.abs(from_xy(shapely.get_coordinates(met)) - middle).min()) + 3)
-
-
-def trace_crossings(
-    crossings: Float[np.ndarray, "rows columns"], kerb: Float[np.ndarray, "rows columns"], road: shapely.Geometry
-) -> list[shapely.Geometry]:
-    """Straight bands from kerb to kerb, wherever the field is high along most of such a band."""
-    left = np.where(kerb > 1, ndimage.gaussian_filter(crossings, 0.7), -np.inf)
-    rays = np.exp(1j * np.linspace(0, 2 * np.pi, 72, endpoint=False))[:, None] * np.arange(0, 30, 0.5)
-    bands: list[shapely.Geometry] = []
-    rows, columns = np.nonzero(left > 0)
-    seeds = (columns + 1j * rows)[np.argsort(-left[rows, columns])]
-    while len(seeds):
-        seed = seeds[0]
-        paved = np.logical_and.accumulate(sample(kerb, seed + rays) > 0, axis=1)
-        counts = paved.sum(axis=1).reshape(2, -1)
-        marked = (sample(crossings, seed + rays) * paved).sum(axis=1).reshape(2, -1).sum(axis=0) / counts.sum(axis=0)
-        best = np.where(counts.max(axis=0) < rays.shape[1], marked, -np.inf).argmax()
-        chord = line_of(seed + unit(rays[best, 1]) * np.array([counts[0, best] / 2 + 1, -counts[1, best] / 2 - 1]))
-        band = chord.buffer(_CROSSING_WIDTH / 2, cap_style="flat") & road
-        if marked[best] > -0.2 and counts[:, best].max() < rays.shape[1] and band.area > 4 * _CROSSING_WIDTH:
-            if all((band & other).area < 0.2 * band.area for other in bands):
-                bands.append(band)
-            seeds = seeds[~shapely.dwithin(chord, shapely.points(to_xy(seeds)), _CROSSING_WIDTH)]
-        seeds = seeds[np.abs(seeds - seed) > 2.5]
-    return bands

@@ -1,4 +1,4 @@
-"""The lines between lanes and along their outer edges."""
+"""Crossings, and the lines between lanes and along their outer edges."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,10 +7,41 @@ import shapely
 from scipy import ndimage
 
 from roadcast.scene.roadmap import Line, points_of
+from roadcast.traffic.bev.canvas import sample
 from roadcast.traffic.bev.curves import Points, faired, line_of, runs
+from roadcast.traffic.bev.fields import Fields
+from roadcast.traffic.bev.paths import PosePath
 from roadcast.traffic.bev.ridges import Neighbours, Ribbon
 
 _SHORTEST = 6.0
+_CROSSING_WIDTH = 3.2
+_ACROSS = np.arange(0, 26, 0.5)
+
+
+def trace_crossings(fields: Fields, lanes: Sequence[Ribbon], road: shapely.Geometry) -> list[shapely.Geometry]:
+    """Bands from kerb to kerb, square to a lane, wherever the field is high along most of such a band."""
+    candidates = []
+    for lane in lanes:
+        course = PosePath(lane.points, lane.directions).continued(
+            *(np.arange(1, 7) * lane.directions[end] * way for end, way in ((0, -1), (-1, 1)))
+        )
+        near = sample(fields.crossings, course.points) > -0.5
+        for point, direction in zip(course.points[near], course.directions[near], strict=True):
+            rays = point + 1j * direction * np.outer([1, -1], _ACROSS)
+            paved = np.logical_and.accumulate(shapely.contains_xy(road, rays.real, rays.imag), axis=1)
+            if (
+                paved.any()
+                and not paved[:, -1].any()
+                and (height := sample(fields.crossings, rays[paved]).mean()) > -0.3
+            ):
+                # Of the bands within one patch, the narrowest lies clear of the junction's corners.
+                candidates.append((0.04 * paved.sum() - height, rays[[0, 1], paved.sum(axis=1)]))
+    bands: list[shapely.Geometry] = []
+    for _, ends in sorted(candidates, key=lambda candidate: candidate[0]):
+        band = line_of(ends).buffer(_CROSSING_WIDTH / 2, cap_style="flat") & road
+        if all((band & other.buffer(2)).area < 0.15 * band.area and not band.intersects(other) for other in bands):
+            bands.append(band)
+    return bands
 
 
 def paint_lines(

@@ -19,7 +19,7 @@ _MOVING = 6.0  # metres from its start that a vehicle must get, to show which wa
 
 
 @dataclass(frozen=True)
-class Path:
+class PosePath:
     """Poses at most a metre apart, ordered from tail to nose even if the vehicle reversed along them."""
 
     points: Points
@@ -70,20 +70,20 @@ class Path:
         )
 
 
-def paths_of(tracks: Sequence[Track]) -> list[Path]:
+def paths_of(tracks: Sequence[Track]) -> list[PosePath]:
     """The ego's comes first."""
     if not any(track.id == EGO for track in tracks):
         raise InputError(f'a road is drawn around the track with the id "{EGO}", and there is none')
     if sum(stations(from_xy(np.array(track.states)[:, 1:3]))[-1] for track in tracks) > 1000 * MAX_KILOMETRES:
         raise InputError(f"the tracks together are longer than road diffusion's limit of {MAX_KILOMETRES} km")
-    return sorted(map(Path.of, tracks), key=lambda path: not path.ego)
+    return sorted(map(PosePath.of, tracks), key=lambda path: not path.ego)
 
 
-def vehicles_of(paths: Sequence[Path]) -> list[Path]:
+def vehicles_of(paths: Sequence[PosePath]) -> list[PosePath]:
     return [path for path in paths if path.ego or path.category in VEHICLES]
 
 
-def poses_of(paths: Sequence[Path]) -> tuple[Points, Points]:
+def poses_of(paths: Sequence[PosePath]) -> tuple[Points, Points]:
     """All their points and all their directions."""
     nothing = np.empty(0, complex)
     return (

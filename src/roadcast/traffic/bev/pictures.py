@@ -10,7 +10,7 @@ from roadcast.traffic.bev.canvas import Canvas, shrunk, signed_distance
 from roadcast.traffic.bev.conditions import USUAL_LANE
 from roadcast.traffic.bev.curves import from_xy, unit
 from roadcast.traffic.bev.fields import Fields, Survey, rings_of
-from roadcast.traffic.bev.paths import Path, poses_of, vehicles_of
+from roadcast.traffic.bev.paths import PosePath, poses_of, vehicles_of
 
 PIXELS_A_METRE = 5
 LINE_WIDTH = 0.5
@@ -26,7 +26,7 @@ def map_picture(canvas: Canvas, survey: Survey) -> Picture:
     return np.ascontiguousarray(layers.transpose(1, 2, 0))
 
 
-def fields_of_picture(picture: Picture, canvas: Canvas, paths: Sequence[Path]) -> Fields:
+def fields_of_picture(picture: Picture, canvas: Canvas, paths: Sequence[PosePath]) -> Fields:
     """`picture` covers `canvas` at PIXELS_A_METRE.
 
     Lines alone say neither which side of a boundary is road nor which way a lane runs. The road is what vehicles

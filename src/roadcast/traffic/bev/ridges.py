@@ -12,12 +12,12 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from roadcast.traffic.bev.canvas import sample
-from roadcast.traffic.bev.curves import Points, faired, resampled, runs, tangents, to_xy, unit
+from roadcast.traffic.bev.curves import Points, faired, resampled, tangents, to_xy, unit
 from roadcast.traffic.bev.fields import Fields
 
 _FINE = 3
 _STRIDE = 2.0
-_SEED, _FADED = 0.6, 0.35  # a trace starts at this height, and stops where the ridge stands out less than that
+_SEED, _FADED = 0.6, 0.25  # a trace starts at this height, and stops where the ridge stands out less on either side
 _SHORTEST = 9.0
 _NEIGHBOUR = 5.0  # lanes whose centres are nearer than this share a divider
 _ACROSS = np.linspace(-1.2, 1.2, 9)
@@ -90,7 +90,10 @@ class _Tracer:
         while len(points) < 5000:
             profile = self.height(point + 1j * heading * np.r_[-2, _ACROSS, 2])
             heights = profile[1:-1]
-            if heights.max() - profile.min() < _FADED or self.taken[self._cell(point)] == 2:
+            if (
+                heights.max() - max(profile[:5].min(), profile[-5:].min()) < _FADED
+                or self.taken[self._cell(point)] == 2
+            ):
                 break
             weights = np.maximum(heights - heights.max() / 2, 0)
             shift = float(weights @ _ACROSS / weights.sum())
@@ -130,6 +133,6 @@ def _width(tracer: _Tracer, neighbours: Neighbours, lane: int) -> float:
         return float(np.median(gaps))
     heights = tracer.height(points[:, None] + 1j * tangents(points)[:, None] * np.linspace(-3, 3, 61))
     profile = np.median(heights, axis=0)
-    high = profile >= (profile[30] + profile.min()) / 2
-    # A cosine is at half height half way out.
-    return 2 * 0.1 * next(run.stop - run.start for run in runs(high) if run.stop > 30)
+    # A cosine is half way down to its trough when half way out.
+    flanks = [np.argmax(side <= (side[0] + side.min()) / 2) for side in (profile[30:], profile[30::-1])]
+    return 2 * 0.1 * max(float(sum(flanks)) - 1, 1)

@@ -13,9 +13,9 @@ from roadcast.traffic.bev.conditions import conditions_of
 from roadcast.traffic.bev.curves import line_of
 from roadcast.traffic.bev.fields import Fields
 from roadcast.traffic.bev.graph import connect, mended, run_on, split_at
-from roadcast.traffic.bev.guides import guides_of, side_roads
-from roadcast.traffic.bev.kerbs import trace_crossings, trace_road
-from roadcast.traffic.bev.paint import paint_lines
+from roadcast.traffic.bev.guides import TOWN_SPEED, guides_of, side_roads
+from roadcast.traffic.bev.kerbs import trace_road
+from roadcast.traffic.bev.paint import paint_lines, trace_crossings
 from roadcast.traffic.bev.paths import paths_of, poses_of, vehicles_of
 from roadcast.traffic.bev.ridges import trace_lanes
 
@@ -43,21 +43,23 @@ class Sketch:
                 f"and {MAX_AREA / 1e6} square kilometres"
             )
         guides = guides_of(self.paths, rows + columns)
-        guides += side_roads(self.paths, guides, rows + columns, np.random.default_rng(seed))
+        guides += side_roads(self.paths, guides, rows + columns, self.canvas.mirrored, seed)
         self.conditions = conditions_of(self.canvas, self.paths, guides)
 
     def vectorise(self, fields: Fields) -> RoadMap:
         """The tracks choose among patches of road and among ways through junctions; they never add to the road."""
         canvas, domain, lift = self.canvas, self.conditions.domain, self.canvas.lift_shape
         road, exits = trace_road(fields.kerb, domain, self.conditions.guide, canvas.place(poses_of(self.vehicles)[0]))
-        crossings = trace_crossings(np.where(domain, fields.crossings, -1), fields.kerb, road)
-        lanes = [run_on(lane, exits) for lane in mended(trace_lanes(fields, domain, road), road)]
+        lanes = mended(trace_lanes(fields, domain, road), road)
+        crossings = trace_crossings(fields._replace(crossings=np.where(domain, fields.crossings, -1.5)), lanes, road)
+        lanes = [run_on(lane, exits) for lane in lanes]
         paintable = road.buffer(-0.15) - shapely.union_all(crossings).buffer(1)
         drives = [canvas.place(path.points) for path in self.vehicles if path.moving]
         pieces, successors = split_at(lanes, connect(lanes, road, drives))
+        town = self.paths[0].speed < TOWN_SPEED or any(path.category == "pedestrian" for path in self.paths)
         return RoadMap(
             drivable=areas_of(lift(road)),
-            walkways=areas_of(lift(road.buffer(_PAVEMENT, quad_segs=4).simplify(0.02) - road)),
+            walkways=areas_of(lift(road.buffer(_PAVEMENT, quad_segs=4).simplify(0.02) - road)) if town else [],
             crossings=[area for band in crossings for area in areas_of(lift(band))],
             lines=paint_lines(lanes, paintable, self.keep == "right", lift),
             lanes=[
@@ -70,4 +72,5 @@ class Sketch:
                 for number, piece in enumerate(pieces)
             ],
             keep=self.keep,
+            setting="town" if town else "country",
         )

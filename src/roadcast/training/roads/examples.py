@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path as FilePath
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -18,7 +18,7 @@ from roadcast.traffic.bev.conditions import conditions_of, trajectory_picture
 from roadcast.traffic.bev.curves import runs, to_xy
 from roadcast.traffic.bev.fields import Survey
 from roadcast.traffic.bev.guides import guides_of
-from roadcast.traffic.bev.paths import Path, paths_of, vehicles_of
+from roadcast.traffic.bev.paths import PosePath, paths_of, vehicles_of
 from roadcast.traffic.bev.pictures import PIXELS_A_METRE, map_picture
 from roadcast.traffic.samples import sample_scene
 from roadcast.training.roads.targets import guided_fields
@@ -43,7 +43,7 @@ class Place:
     def walker(self) -> Walker:
         return Walker(self.survey)
 
-    def traffic(self, rng: np.random.Generator) -> list[Path]:
+    def traffic(self, rng: np.random.Generator) -> list[PosePath]:
         """Made up, or some of the scene's own, with any moving vehicle as the ego."""
         if rng.random() < (0.75 if self.real else 0.4):
             return self.walker.traffic(rng)
@@ -57,7 +57,7 @@ class Place:
 @dataclass(frozen=True)
 class Window:
     place: Place
-    paths: list[Path]
+    paths: list[PosePath]
     centre: complex
     direction: complex
     deserted: bool
@@ -90,7 +90,7 @@ def field_example(window: Window) -> Example:
     }
 
 
-def _while_true(guide: Path, paths: Sequence[Path], place: Place) -> Path:
+def _while_true(guide: PosePath, paths: Sequence[PosePath], place: Place) -> PosePath:
     """A guide, up to where the map stops agreeing with its guess. So the model learns to trust guides."""
     driven = np.concatenate([path.points[::3] for path in vehicles_of(paths)])
     witnessed = np.abs(guide.points[:, None] - driven).min(axis=1) < 4.5
@@ -103,10 +103,10 @@ def _while_true(guide: Path, paths: Sequence[Path], place: Place) -> Path:
 class Examples:
     """Made once and kept on disk. Each depends only on the seed and its number."""
 
-    def __init__(self, folder: FilePath, count: int, seed: int) -> None:
+    def __init__(self, folder: Path, count: int, seed: int) -> None:
         self.folder, self.count, self.seed = folder, count, seed
 
-    def _file(self, number: int) -> FilePath:
+    def _file(self, number: int) -> Path:
         return self.folder / f"{number:06d}.npz"
 
     def fill(self, scenes: Sequence[Scene], make: Callable[[Window], Example], compress: bool) -> None:

@@ -14,13 +14,13 @@ from roadcast.traffic.bev.canvas import Canvas, signed_distance
 from roadcast.traffic.bev.conditions import REACH, Conditions
 from roadcast.traffic.bev.curves import to_xy
 from roadcast.traffic.bev.fields import FINE, Fields, Survey, covered
-from roadcast.traffic.bev.paths import Path, vehicles_of
+from roadcast.traffic.bev.paths import PosePath, vehicles_of
 
 Mask = Bool[np.ndarray, "rows columns"]
 
 
 def guided_fields(
-    survey: Survey, canvas: Canvas, conditions: Conditions, paths: Sequence[Path], guides: Sequence[Path]
+    survey: Survey, canvas: Canvas, conditions: Conditions, paths: Sequence[PosePath], guides: Sequence[PosePath]
 ) -> Fields:
     fine = canvas.refined(FINE)
     true_road, driven = covered(fine, survey.road), np.zeros(fine.shape, np.uint8)
@@ -44,7 +44,7 @@ def _closed(mask: Mask, metres: float) -> Mask:
     return mask | (signed_distance(signed_distance(mask, 1 / FINE) > -metres, 1 / FINE) > metres)
 
 
-def _along_guides(road: Mask, fine: Canvas, conditions: Conditions, guides: Sequence[Path]) -> Mask:
+def _along_guides(road: Mask, fine: Canvas, conditions: Conditions, guides: Sequence[PosePath]) -> Mask:
     """The offsets from each guide at which there is road for most of its length."""
     wanted = np.zeros(fine.shape, bool)
     domain = conditions.domain.repeat(FINE, axis=0).repeat(FINE, axis=1)
@@ -61,7 +61,7 @@ def _along_guides(road: Mask, fine: Canvas, conditions: Conditions, guides: Sequ
     return (np.bincount(parts.ravel()) * fine.pixel**2 > 120)[parts] & (parts > 0)
 
 
-def _lanes_shown(survey: Survey, canvas: Canvas, guides: Sequence[Path]) -> Bool[np.ndarray, "poses"]:
+def _lanes_shown(survey: Survey, canvas: Canvas, guides: Sequence[PosePath]) -> Bool[np.ndarray, "poses"]:
     """Those that run along a guide. They carry on through a junction unless a guide leads into its other road."""
     shown = np.zeros(len(survey.points), bool)
     middle = canvas.lift(canvas.centres().mean())

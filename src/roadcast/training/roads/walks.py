@@ -10,7 +10,7 @@ from scipy import ndimage
 from roadcast.scene.classes import Category
 from roadcast.traffic.bev.curves import Points, from_xy, resampled, runs, tangents, to_xy
 from roadcast.traffic.bev.fields import Survey, rings_of
-from roadcast.traffic.bev.paths import STEP, Path, poses_of
+from roadcast.traffic.bev.paths import STEP, PosePath, poses_of
 from roadcast.traffic.street import MOVING, SIZES
 
 _NEARBY = 70.0
@@ -27,12 +27,12 @@ class Walker:
         self.owners = [(name, at) for name, lane in survey.lanes.items() for at in range(len(lane.points))]
         self.on_road = self._paved(survey.points)
         kerbs = [resampled(ring, STEP) for ring in rings_of(shapely.orient_polygons(survey.road))]
-        self.kerbs, self.along_kerbs = poses_of([Path(kerb, tangents(kerb)) for kerb in kerbs])
+        self.kerbs, self.along_kerbs = poses_of([PosePath(kerb, tangents(kerb)) for kerb in kerbs])
 
     def _paved(self, points: Points) -> np.ndarray:
         return shapely.contains_xy(self.survey.road, points.real, points.imag)
 
-    def in_lane(self, path: Path, tolerance: float, either_way: bool = False) -> np.ndarray:
+    def in_lane(self, path: PosePath, tolerance: float, either_way: bool = False) -> np.ndarray:
         """Where it runs along a lane's centre."""
         near = self.survey.tree.query(to_xy(path.points), [1, 2, 3, 4])[1] % len(self.survey.points)
         offsets = (path.points[:, None] - self.survey.points[near]) / self.survey.directions[near]
@@ -51,7 +51,7 @@ class Walker:
             pieces.append(self.survey.lanes[name].points)
         return pieces
 
-    def drive(self, pose: int, metres: float, rng: np.random.Generator) -> Path:
+    def drive(self, pose: int, metres: float, rng: np.random.Generator) -> PosePath:
         """Through one of the survey's poses, never quite on the lane's centre."""
         name, at = self.owners[pose]
         before = self._chain(name, self.before, metres / 2, rng)[::-1]
@@ -60,18 +60,18 @@ class Walker:
         points = resampled(np.concatenate(pieces)[max(middle - half, 0) : middle + half], STEP)
         points = points[max(runs(self._paved(points)), key=lambda run: run.stop - run.start, default=slice(None))]
         if len(points) < 4:
-            return Path(self.survey.points[[pose]], self.survey.directions[[pose]])
+            return PosePath(self.survey.points[[pose]], self.survey.directions[[pose]])
         along, left = np.arange(len(points)) * STEP, 1j * tangents(points)
         wander = rng.uniform(0, 0.3) * np.sin(along / rng.uniform(15, 50) + rng.uniform(0, 7))
         if rng.random() < 0.2 and along[-1] > 50:
             progress = np.clip((along - rng.uniform(0, along[-1] - 40)) / rng.uniform(25, 45), 0, 1)
             change = rng.choice([-3.5, 3.5]) * np.sin(progress * np.pi / 2) ** 2
-            moved = Path(points + left * change, left / 1j)
+            moved = PosePath(points + left * change, left / 1j)
             wander += change * bool(self.in_lane(moved, 0.8)[progress > 0.9].all())
         points = points + left * wander
-        return Path(points, tangents(ndimage.gaussian_filter1d(points, 1, mode="nearest")))
+        return PosePath(points, tangents(ndimage.gaussian_filter1d(points, 1, mode="nearest")))
 
-    def traffic(self, rng: np.random.Generator) -> list[Path]:
+    def traffic(self, rng: np.random.Generator) -> list[PosePath]:
         survey = self.survey
         in_junctions = self.on_road & ~survey.plain
         starts = np.flatnonzero(in_junctions if in_junctions.any() and rng.random() < 0.7 else self.on_road)
@@ -96,7 +96,7 @@ class Walker:
         for kerb in rng.choice(beside, rng.poisson(40 * busy * rng.random()) if len(beside) else 0):
             place = self.kerbs[[kerb]] + 1.2j * self.along_kerbs[kerb]
             if survey.tree.query(to_xy(place))[0] > 2.3 and self._paved(place):
-                paths.append(Path(place, self.along_kerbs[[kerb]]))
+                paths.append(PosePath(place, self.along_kerbs[[kerb]]))
         for kerb in rng.choice(beside, rng.poisson(8 * busy) if len(beside) else 0):
             stretch = slice(kerb, kerb + rng.integers(2, 25))
             points = self.kerbs[stretch] - rng.uniform(1, 3) * 1j * self.along_kerbs[stretch]
@@ -111,5 +111,5 @@ class Walker:
         return paths
 
 
-def _person(points: Points, directions: Points) -> Path:
-    return Path(points, directions, "pedestrian", SIZES["pedestrian"][:2])
+def _person(points: Points, directions: Points) -> PosePath:
+    return PosePath(points, directions, "pedestrian", SIZES["pedestrian"][:2])
