@@ -49,12 +49,13 @@ class Cast:
         if self.ego.agent.speed:
             return self.ego.agent.speed
         traffic = self.script.traffic
-        usual = FLOWS.get(self.kind, 9.5) * _PACES[traffic.pace] * self.rng.uniform(0.92, 1.08)
+        usual = FLOWS.get(self.kind, 9.5) * _PACES[traffic.pace]
+        usual = min(usual, 5.5 if traffic.pace == "slow" else usual) * self.rng.uniform(0.92, 1.08)
         usual = {"jam": 2.2, "heavy": usual * (0.75 if traffic.pace == "normal" else 1)}.get(traffic.density, usual)
         for role in self.roles.values():
             given, limit = role.agent.speed, KINDS[role.agent.kind][2]
             if role.first("cross", "dart_out") and (within := self._cue_distance(role)):
-                usual = min(usual, max(within / 2.2, 4))  # or the ego would be past before anyone reached its lane
+                usual = min(usual, max(within / 3.2, 4))  # or the ego would be past before anyone reached its lane
             if role is self.ego or role.on_foot or role.agent.place not in (None, "same", "left", "right"):
                 continue
             if step := role.first("cut_in", "overtake", "follow"):
@@ -128,6 +129,8 @@ class Cast:
         self._set_speed(
             role, max(pace - (3 if aimed.call == "cut_in" else 6.5), 0.35 * pace) if slower else pace + extra
         )
+        if agent.speed is None and role.first("wrong_way"):
+            role.speed = role.pace = min(role.pace, 12)
         if agent.speed is None and role.first("dart_out"):
             role.pace = max(role.pace, 3.2)
         role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
@@ -178,6 +181,7 @@ class Cast:
             still = self.ego.speed == 0 and role.speed == 0
             hides = any(other.cover == role.agent.id for other in self.roles.values())
             half += 2 * pace * (hides and not role.place.endswith(self.keep))
+            half += getattr(role.first("reverse"), "distance", 0)
             return half + (3 if still and role.lane is not None else 8 + (3.4 * pace + pace**2 / 25) * jitter)
         if own is not None and own.call == "cut_in":
             return half + 1.5 * jitter

@@ -83,8 +83,13 @@ class _Part:
             index, step = self.launched, self.steps[self.launched]
             during = step.call == "collide" and all(self.steps[earlier].call in _ROUTES for earlier in self.running)
             if self.actor.crashed or (self.cue is None and step.when is None and (during or not self.running)):
-                stood = index and self.steps[index - 1].call in ("stop", "stop_at_line", "park") and step.call != "wait"
-                self.cue = time + (_PAUSE * stood if index else _LEAD_IN.get(step.call, 0))
+                pauses = (
+                    index and self.steps[index - 1].call in ("stop", "stop_at_line", "park") and step.call != "wait"
+                )
+                pauses = pauses or (
+                    index and {self.steps[index - 1].call, step.call} <= {"change_lane", "cut_in", "cut_out"}
+                )
+                self.cue = time + (_PAUSE * pauses if index else _LEAD_IN.get(step.call, 0))
             elif self.cue is None and step.when is not None and self._holds(step.when, time, parts):
                 self.cue = time + step.when.delay
             if self.cue is None or time < self.cue - 1e-6:

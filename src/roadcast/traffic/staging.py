@@ -96,7 +96,7 @@ class _Placer:
             return 25.0
         if self.result.approach is None:
             walkers = [role.ahead for role in cast.order if role.first("cross", "dart_out")]
-            return (walkers or [3.5 * ego.pace + 10])[0] + 2 if cast.script.road.crossing else 12
+            return (walkers or [3.5 * ego.speed + 8])[0] + 2 if cast.script.road.crossing else 12
         needs = []
         queued = ego.speed == 0 and not ego.place.startswith("kerb")
         for role in (role for role in cast.order if role.lane is not None and (role.speed == 0 or not queued)):

@@ -8,6 +8,7 @@ from roadcast.formats.files import validating
 from roadcast.language.builtin.clause import Clause, call
 from roadcast.language.builtin.cues import Deed, cue
 from roadcast.language.builtin.grammar import Parse
+from roadcast.language.builtin.guesses import with_guesses
 from roadcast.language.builtin.leftovers import refuse_nonsense, unused_parts
 from roadcast.language.builtin.outline import Outline, Sketch, Step
 from roadcast.language.builtin.phrases import SUBORDINATE, Action
@@ -20,13 +21,19 @@ from roadcast.traffic.script import THINGS, Script
 
 def read(sentence: str) -> Reading:
     check_length(sentence)
-    outline = Outline(Parse(split(sentence)))
+    outline = Outline(Parse(with_guesses(split(sentence))))
     deeds = _act(outline)
     for sketch in list(outline.sketches):
         outline.locate(sketch, sketch.party)
+    outline.fill_in()
     ego = outline.ego
     if outline.road.get("light") == "turns_green" and not ego.has("wait", "stop_at_line", "stop", "start", "brake"):
-        ego.steps[:] = call("start") + [step for step in ego.steps if step != {"call": "accelerate"}]
+        held_up = any(sketch.is_standing for sketch in outline.sketches[1:])
+        ego.steps[:] = (
+            call("wait")
+            if held_up and not ego.has("overtake")
+            else call("start") + [step for step in ego.steps if step != {"call": "accelerate"}]
+        )
     cue(outline, deeds)
     refuse_nonsense(outline, deeds)
     outline.settle_lanes()
@@ -56,7 +63,14 @@ def _act(outline: Outline) -> list[Deed]:
     deeds: list[Deed] = []
     crash: Action | None = None
     for action in _in_order(outline.parse.actions):
-        if crash and (action.sentence != crash.sentence or action.link not in ("nested", "that", *SUBORDINATE)):
+        involved = crash and (
+            outline.parse.known.labelled or {*action.subjects} & {*crash.subjects, crash.object() or outline.parse.ego}
+        )
+        if (
+            crash
+            and involved
+            and (action.sentence != crash.sentence or action.link not in ("nested", "that", *SUBORDINATE))
+        ):
             continue
         if _is_heading(outline, action):
             action.verb.used = True
@@ -93,6 +107,8 @@ def _find_doer(outline: Outline, action: Action) -> None:
             outline.latest_other(parse.ego).party if action.subjects == [parse.ego] else parse.ego
         )
         action.objects, action.subjects = [(None, party) for party in action.subjects], [doer]
+    if action.subjects == [parse.ego] and action.object(None) is parse.ego and parse.parties[1:]:
+        action.subjects = parse.parties[-1:]  # the ego does nothing to itself
     if action.implicit and not action.objects and verb.value in ("cut", "tailgate", "cross"):
         busy = [party for item in parse.actions for party in (*item.subjects, item.object())]
         idle = [

@@ -128,10 +128,10 @@ def _cause(outline: Outline, deeds: list[Deed], index: int) -> _Cause | None:
     in_the_way = [
         other
         for other in outline.sketches[1:]
-        if not (other.steps or other.parked or other.side or other.relation == "behind")
+        if other.has("wrong_way") or not (other.steps or other.parked or other.side or other.relation == "behind")
     ]
     return (
-        _Cause(in_the_way[0], None)
+        _Cause(in_the_way[0], in_the_way[0].last("wrong_way"))
         if doer is outline.ego and not doer.index(step) and step["call"] in _EVASIVE and in_the_way
         else None
     )
@@ -142,7 +142,10 @@ def _following(outline: Outline, deed: Deed, earlier: Deed) -> _Cause | None:
     name, link, cause = deed.steps[0]["call"], deed.action.link, _latest(earlier)
     passive = cause is None or cause["call"] in _PASSIVE[:4]
     if name == "cross":
-        return _Cause(earlier.doer, cause) if cause and cause["call"] == "stop_at_line" else None
+        waits = cause and (cause["call"] == "stop_at_line" or (cause["call"] == "stop" and link == "then"))
+        return _Cause(earlier.doer, cause, link == "then") if waits else None
+    if name == "overtake" and cause and cause["call"] == "change_lane" and link != "purpose":
+        return _Cause(earlier.doer, cause, ended=True)
     if link in ("nested", "that", "when", "while") or (passive and earlier.doer is outline.ego):
         return None
     ended = link in ("then", "before") or earlier.action.link in ("after", "until")

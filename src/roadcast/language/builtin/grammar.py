@@ -6,8 +6,8 @@ from roadcast.language.builtin.phrases import SUBORDINATE, Action, Cursor, Party
 from roadcast.language.builtin.referents import VEHICLES, Referents
 from roadcast.language.builtin.words import Word
 
-_TRAITS = ("colour", "state", "pace", "count", "most", "article", "number", "force", "unknown")
-_ADVERBS = ("force", "pace", "filler", "not", "unknown", "side")
+_TRAITS = ("colour", "state", "pace", "count", "most", "article", "number", "force", "unknown", "ornament")
+_ADVERBS = ("force", "pace", "filler", "not", "unknown", "side", "ornament")
 _LOCATING = ("ahead", "behind", "beside")
 _ATTRIBUTIVE = ("lead", "leading", "preceding", "following", "trailing", "adjacent")
 _LIGHT_VERBS = ("go", "come", "cruise", "continue", "brake", "slam", "rush", "see", "avoid", "stop", "pull", "veer")
@@ -58,9 +58,8 @@ class Parse:
         said = Phrase(clause.subjects[0].words[clause.mark :] if clause.subjects else [])
         echoes = pending.find("not") or any(word.text in ("do", "does", "too") for word in pending.words + said.words)
         if clause.action is None and clause.subjects and self.actions and echoes:  # as in "but we don't"
-            verb = self.actions[-1].verb
-            clause.action = self._add(
-                Action([], Word("verb", verb.value, verb.text), clause.subjects, link=clause.link)
+            clause.action = self._echo(
+                clause.subjects, [word for word in self.actions[-1].words if word.tag in ("side", "particle")]
             )
         elif clause.action is None and clause.subjects and clause.link in SUBORDINATE:  # as in "when we are 15 m away"
             subject = clause.subjects[0]
@@ -73,6 +72,11 @@ class Parse:
                 word for word in pending.words if word.tag != "not" or clause.action
             ]
 
+    def _echo(self, subjects: list[Party], words: list[Word]) -> Action:
+        """The last verb again, for a clause that leaves it out."""
+        verb = self.actions[-1].verb
+        return self._add(Action(words, Word("verb", verb.value, verb.text), subjects, link=self._clause.link))
+
     def _add(self, action: Action) -> Action:
         action.sentence = self._sentence
         self.actions.append(action)
@@ -81,6 +85,19 @@ class Parse:
     def _on_link(self, word: Word) -> None:
         clause, before, coming = self._clause, self.cursor.before(), self.cursor.after(*_TRAITS)
         word.used = True
+        if (
+            word.value == "then"
+            and before.tag == "side"
+            and coming.tag == "side"
+            and self.actions
+            and not clause.subjects
+        ):
+            self.actions[-1].words += clause.pending  # as in "lane change, left then right"
+            clause.pending = []
+        if word.value == "then" and before.tag == "side" and coming.tag == "side" and self.actions:
+            self._open("then")
+            self._clause.action = self._clause.head = self._echo(self.actions[-1].subjects, [])
+            return
         joins = word.text == "and" and coming.tag == "party" and coming.value not in ("ego", "pronoun")
         if (
             clause.action is None
@@ -89,6 +106,8 @@ class Parse:
         ):
             clause.conjoined = bool(clause.subjects)  # two subjects, or an opening such as "at night,"
             return
+        if before.value == "that" and word.value == "then":
+            return  # as in "which then brakes"
         rest = (
             item.tag for item in self.words[self.cursor.at + 1 : self.cursor.at + 14] if item.tag in ("verb", "link")
         )
@@ -103,27 +122,6 @@ class Parse:
             self._main = [] if self.known.labelled else self._main
         if word.value == "that" and (latest := self.known.latest):
             self._clause.subjects, self._clause.head, self._clause.mark = [latest], latest, len(latest.words)
-
-    def _on_unknown(self, word: Word) -> None:
-        """Where a verb belongs, and before such words as go with one, it is taken for a verb of motion."""
-        clause, before, after = (
-            self._clause,
-            self.cursor.before("force", "pace", "filler", "be"),
-            self.cursor.after("force", "pace"),
-        )
-        placed = (before.tag == "link" and bool(self.actions or self._main)) or (
-            clause.action is None and bool(clause.subjects) and before.tag != "article"
-        )
-        directed = after.tag == "side" or (
-            after.tag in ("particle", "relation") and after.value not in ("with", "for", "by", "in", "up", "down")
-        )
-        if placed and directed and not self.known.labelled and not word.text.endswith("ly"):
-            word.tag, word.value = "verb", "go"
-            self._on_verb(word)
-            if self._clause.action is not None:
-                self._clause.action.guessed = True
-        else:
-            self._on_qualifier(word)
 
     def _on_qualifier(self, word: Word) -> None:
         clause, cursor = self._clause, self.cursor
@@ -170,7 +168,7 @@ class Parse:
             clause.head, self.known.latest = known, None
 
     def _on_party(self, word: Word) -> None:
-        word.used = True
+        word.used = not word.guessed
         opens = word.text in ("we", "i", "he", "she", "they") or (
             word.text == "it"
             and self._clause.link in SUBORDINATE
@@ -249,7 +247,7 @@ class Parse:
             if clause.action and clause.action.subjects
             else None
         )
-        if relation in _LOCATING and owner is not None and owner is not party and not is_ego:
+        if relation in (*_LOCATING, "from_behind") and owner is not None and owner is not party and not is_ego:
             metres = owner.unused().take("distance") or (clause.action or owner).unused().take("distance")
             owner.relations.append((relation, party, metres))
             for phrase in (owner, clause.action or owner):
@@ -270,7 +268,7 @@ class Parse:
     def _on_verb(self, word: Word) -> None:
         clause, before = self._clause, self.cursor.before(*_ADVERBS)
         earlier = clause.action
-        noun = before.tag == "article" or (
+        noun = (before.tag == "article" and (word.form != "s" or self.cursor.before().tag != "unknown")) or (
             earlier is not None and word.text in ("collision", "standstill", "lane change", "u turn")
         )
         if noun and word.form in ("ing", "ed") and self.cursor.after().tag == "party":
@@ -282,7 +280,9 @@ class Parse:
         if self.known.labelled and earlier is None and not clause.subjects and not self._main:
             return None
         subjects, link = self._subjects_of(word, before)
-        if noun and link == "so" and earlier is None and not clause.subjects:  # as in "forcing an emergency stop"
+        if (
+            (noun or word.form == "ing") and link == "so" and earlier is None and not clause.subjects
+        ):  # as in "forcing an emergency stop"
             subjects = [self.ego]
         action = Action(
             clause.pending, word, subjects, [(None, party) for party in clause.fronted if earlier is None], link
@@ -293,8 +293,8 @@ class Parse:
             earlier.verb.used, action.link = True, earlier.link
             self.actions.remove(earlier)
         if earlier is None and not clause.subjects and self._has_unknown_subject():
-            stand_in = self.known.names_ego and not self.known.labelled  # what acts on the ego is taken for a car
-            action.subjects = clause.subjects = self._main = [self.known.add(Party())] if stand_in else []
+            action.subjects = self._main = []
+        action.guessed = word.guessed
         action.implicit = bool(action.subjects) and not (clause.subjects or self.actions or self._main)
         clause.action = clause.head = self._add(action)
         clause.candidate, clause.pending = None, []
@@ -334,6 +334,7 @@ class Parse:
             lets = action is not None and action.verb.value in ("yield", "see")
             purpose = before.tag == "to" and relation != "for" and not lets
             finite = action is None and clause.subjects and verb.form not in ("ing", "ed")
+            purpose |= any(word.text == "without" for word in clause.pending)
             if not (purpose or finite or (party is self.ego and (relation is not None or not lets))):
                 return [party], "nested" if action else clause.link
         if action is not None and clause.fronted:

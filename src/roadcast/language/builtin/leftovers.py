@@ -34,9 +34,11 @@ def refuse_nonsense(outline: Outline, deeds: list[Deed]) -> None:
     anchors = sum(
         word.used and word.tag in _ANCHORS and word.value not in ("ego", "pronoun", "anyone") for word in parse.words
     )
-    acts = sum(bool(deed.steps) and not deed.action.guessed for deed in deeds)
-    unknown = sum(word.tag == "unknown" for word in parse.words) + sum(action.guessed for action in parse.actions)
-    ours = acts and any(word.value == "ego" and word.text not in ("i", "me", "you") for word in parse.words)
+    acts = sum(bool(deed.steps) and (anchors > 0 or not deed.action.guessed) for deed in deeds)
+    unknown = sum(word.tag == "unknown" for word in parse.words) + sum(word.guessed for word in parse.words)
+    ours = acts and any(
+        word.value == "ego" and (word.text not in ("i", "me", "you") or acts > 1) for word in parse.words
+    )
     if ours and (anchors or unknown < 2 or any(word.text.startswith(("ego", "the ego")) for word in parse.words)):
         return
     stranger_acts = any(not action.subjects and not action.verb.used for action in parse.actions)

@@ -8,86 +8,84 @@ _SIDE = r"(?P<side>left|right)(?: hand)?"
 _NUMBER = r"(?P<number>\d+(?:\.\d+)?)"
 _ROAD = r"(?:road|street|roadway|carriageway|lane)"
 _LIGHT = r"(?:traffic |stop )?(?:light|signal)s?"
-_BRANDS = (
-    "tesla|bmw|audi|toyota|honda|ford|nissan|mercedes|volvo|subaru|dodge caravan|prius|volkswagen|chevy|porsche|ferrari"
-)
+_BRANDS = "tesla|bmw|beemer|audi|toyota|honda|ford|nissan|mercedes|merc|volvo|subaru|dodge caravan|prius|volkswagen|vw|chevy|chevrolet|porsche|ferrari|lamborghini|mustang|corvette|camry|corolla|civic|fiesta|golf|mini|(?:land|range) rover|lexus|kia|hyundai|mazda|fiat|peugeot|renault|skoda|jaguar|cadillac|buick|f ?150|uber|lyft|waymo"
 
 PARTIES = {
     "ego": r"we|us|i|me|you|ourselves|(?:the )?ego(?: vehicle| car)?|(?:our|my|your) (?:own )?(?:car|vehicle|driver|suv|av)"
-    r"|the (?:center|centre|camera|host|test|subject|autonomous|self driving) (?:car|vehicle)|the av|robotaxi",
+    r"|the (?:center|centre|camera|host|test|subject|autonomous|self driving) (?:car|vehicle)|(?:the )?(?:av|sv|vut)|(?:subject|host) (?:vehicle|car)|vehicle under test|robotaxi|the (?:insured|learner|student driver|learner driver)",
     "pronoun": r"it|he|she|they|them|him|her|one of them|the other one",
     "car": rf"(?:police |sports |patrol |passenger |family |estate |sport utility |utility )?(?:cars?|vehicles?)|sedans?"
     rf"|saloons?|hatchbacks?|suvs?|taxis?|cabs?|taxicabs?|jeeps?|coupes?|convertibles?|automobiles?|drivers?|motorists?"
-    rf"|pickups?(?: trucks?)?|pick up trucks?|(?<=a )pick up|station wagons?|limousines?|adversary(?: vehicles?| cars?)?|compact utility|tailgater|{_BRANDS}",
-    "van": r"(?:delivery |cargo |camper |panel |mail |post )?vans?|minivans?|minibus(?:es)?|ambulances?|campers?|motorhomes?",
+    rf"|pickups?(?: trucks?)?|pick up trucks?|(?<=a )pick up|station wagons?|limousines?|adversary(?: vehicles?| cars?)?|compact utility|minicabs?|(?:police )?cruisers?|cop cars?|cops?|crossovers?|4x4s?|estates?|utes?|limos?|hearses?|roadsters?|headlights|pov|gvt|tv|npcs?|principal other vehicle|{_BRANDS}",
+    "van": r"(?:delivery |cargo |camper |panel |mail |post )?vans?|minivans?|minibus(?:es)?|ambulances?|campers?|delivery vehicles?|rvs?|transits?(?: vans?)?|sprinters?|(?:ups|fedex|amazon|ice cream|food) (?:trucks?|vans?)|caravans?|motorhomes?",
     "truck": r"(?:delivery |box |garbage |dump |tow |fire |semi |cement |articulated |tanker |bin |refuse |freight )?"
-    r"(?:trucks?|lorry|lorries)|semis?(?: trailers?)?|tractor trailers?|big rigs?|hgvs?|tankers?|fire engines?|18 wheelers?"
+    r"(?:trucks?|lorry|lorries)|semis?(?: trailers?)?|tractor trailers?|big rigs?|hgvs?|tankers?|fire engines?|18 wheelers?|artics?|juggernauts?|flatbeds?|rigs?|tippers?|dustcarts?|car transporters?|wagons?"
     r"|heavy goods vehicles?",
-    "bus": r"(?:school |city |double decker |tour |shuttle )?bus(?:es)?|coach(?:es)?|double deckers?|trams?",
-    "construction_vehicle": r"construction (?:vehicles?|trucks?)|excavators?|diggers?|bulldozers?|(?:farm )?tractors?"
+    "bus": r"(?:school |city |double decker |tour |shuttle )?bus(?:es)?|coach(?:es)?|double deckers?|trams?|streetcars?",
+    "construction_vehicle": r"construction (?:vehicles?|trucks?)|excavators?|diggers?|bulldozers?|jcbs?|cranes?|forklifts?|backhoes?|combines?(?: harvesters?)?|road rollers?|gritters?|(?:farm )?tractors?"
     r"|street sweepers?|snow ?plo(?:w|ugh)s?|(?:cement|concrete) mixers?",
-    "motorcycle": r"motor ?(?:cycles?|bikes?|cyclists?)(?: riders?)?|(?:e )?scooters?(?: riders?)?|mopeds?|bikers?",
-    "bicycle": r"(?:e )?(?:bi)?cyclists?|(?:e )?(?:bicycles?|bikes?)(?: riders?| couriers?)?|riders?"
+    "motorcycle": r"motor ?(?:cycles?|bikes?|cyclists?)(?: riders?)?|(?:e )?scooters?(?: riders?)?|mopeds?|bikers?|harleys?|vespas?|ducatis?|sport ?bikes?|dirt bikes?|2 wheelers?",
+    "bicycle": r"(?:e )?(?:bi)?cyclists?|(?:e )?(?:bicycles?|bikes?)(?: riders?| couriers?)?|riders?|push ?bikes?|(?:mountain|cargo|road) bikes?|couriers?"
     r"|(?:man|woman|person|child|kid|boy|girl|someone|somebody|courier) (?:on|riding|pushing) (?:a|an|his|her) (?:bicycle|bike)",
     "pedestrian": r"pedestrians?|person|people|m[ae]n|wom[ae]n|child|children|school ?child(?:ren)?|kids?|boys?|girls?|joggers?"
     r"|runners?|walkers?|jaywalkers?|lady|ladies|guys|teenagers?|students?|toddlers?|(?:road |construction )?workers?"
-    r"|(?:police )?officers?|shoppers?|tourists?|pensioners?|crowd",
-    "anyone": r"someone|somebody|idiot|moron|jerk|maniac|lunatic|dude|bloke|fool|guy",
+    r"|(?:police )?officers?|shoppers?|tourists?|pensioners?|crowd|peds?|vrus?|school ?(?:boys?|girls?|kids?)|pupils?|teens?|adults?|gentlem[ae]n|mothers?|fathers?|mums?|moms?|dads?|parents?|grann(?:y|ies)|grandm(?:a|other)|grandfather|hikers?|commuters?|passers? by|bystanders?|couple(?! of)|skateboarders?|wheelchair users?|dog walkers?|lollipop lady|postman|youngsters?|figure|family",
+    "anyone": r"someone|somebody|idiot|moron|jerk|maniac|lunatic|dude|bloke|fool|guy|chap|lad|fella|fellow|clown|muppet|numpty",
     "traffic_cone": r"(?:traffic |road )?cones?|road ?works?|construction (?:zone|site|work)|work zone",
     "barrier": r"(?:road )?barriers?|barricades?|road ?blocks?",
     "obstacle": r"obstacles?|obstructions?|debris|objects?|(?:cardboard )?box(?:es)?|crates?|rocks?|boulders?|fallen tree"
-    r"|tyre|tire|pothole|mattress|ladder|deer|dogs?|cats?|animals?|cows?|sheep|fox|moose|horses?|unexpected entity",
+    r"|tyre|tire|pothole|mattress|ladder|deer|dogs?|cats?|animals?|cows?|sheep|fox|moose|horses?|unexpected entity|elk|kangaroo|boar|bear(?= cross| runs| walks)|rabbit|squirrel|raccoon|goat|skip(?= in| block| ahead)|dumpster|bin|trash can|(?:shopping )?(?:cart|trolley)|log|branch|pallet|sofa|couch",
     "traffic": r"traffic",
 }
 
 VERBS = {
-    "go": r"go~|filter~|inch~|nip~|trundl~|went|gone|driv~|drove|driven|mov~|travel+~|head~|rid~|rode|cycl~|pedal~|roll~|proceed~|steer~|swing~|swung"
+    "go": r"go~|budg~|flip~|scoot~|hop~|peel~|dip~|sail~|rumbl~|chug~|lumber~|glid~|sweep~|swept|relocat~|transition~|advanc~|progress~|duck~|sneak~|snuck|mak~ (?:its|his|her|their|our) way|build~|climb~|filter~|inch~|nip~|trundl~|went|gone|driv~|drove|driven|mov~|travel+~|head~|rid~|rode|cycl~|pedal~|roll~|proceed~|steer~|swing~|swung"
     r"|slid~|slip~|eas~|edg~|nos~|get~|got|tak~|took|mak~|made|do~ a|did a|perform~|execut~|hang~|bear~|enter~|negotiat~"
     r"|navigat~|round(?:s|ed|ing)|squeez~|forc~ (?:its|his|her|their|our) way|push~|barg~|tuck~|return~|coast~|complet~(?= the| a)|finish~|creep~|crawl~",
-    "walk": r"walk~|stroll~|step~|wander~|ambl~|shuffl~|strid~",
-    "rush": r"run~|ran|dart~|dash~|sprint~|bolt~|jump~|leap~|leapt|rush~|jog~|burst~|rac~|zoom~|fl(?:y|ies|ew|ying)|shoot~|shot"
+    "walk": r"walk~|saunter~|trudg~|hobbl~|limp~|stumbl~|march~|stroll~|step~|wander~|ambl~|shuffl~|strid~",
+    "rush": r"run~|scoot~(?= across)|scurr(?:y|ies|ied)|scamper~|lung~|hurtl~|whip~|scream~|streak~|bomb~|charg~|career~|swoop~|ran|dart~|dash~|sprint~|bolt~|jump~|leap~|leapt|rush~|jog~|burst~|rac~|zoom~|fl(?:y|ies|ew|ying)|shoot~|shot"
     r"|blast~|roar~|tear~|speed~|sped|whiz+~|zip~|blow~|blew|barrel~|hurr(?:y|ies|ied|ying)|div~|pop~",
     "come": r"com~|draw~ (?:up|level|near)|came|approach~|near(?:s|ed|ing)|reach~|arriv~|appear~|emerg~|catch~ up(?: with| to)?|clos~ in(?: on)?",
     "cruise": r"cruis~|maintain~|hold~|held|keep~|kept|stay~|remain~|stick~",
-    "continue": r"continu~|carr(?:y|ies|ied|ying) on|resum~|keep~ going|go~ on",
-    "veer": r"swerv~|veer~|drift~|jink~|stray~|wobbl~|skid~|los~ control|lost control|control loss|fishtail~|encroach~",
-    "weave": r"weav~|wove|zig ?zag~",
+    "continue": r"continu~|carr(?:y|ies|ied|ying)(?: on|(?= straight))|press~ on|resum~|keep~ going|go~ on",
+    "veer": r"swerv~|lurch~|jerk~(?: of)? the wheel|yank~ the wheel|nudg~|wander~(?= into| over| across| out| to)|veer~|drift~|jink~|stray~|wobbl~|skid~|los~ control|lost control|control loss|fishtail~|encroach~",
+    "weave": r"weav~|wove|zig ?zag~|slalom~|snak~",
     "cut": r"cut~",
     "pull": r"pull~",
     "merge": r"merg~|join~|rejoin~",
     "switch": r"chang~|switch~|shift~|lane chang~",
     "turn": r"turn~",
-    "u_turn": r"u ?turn~|turn~ a?round|turn~ back|doubl~ back|180(?: degree)?(?: turn)?|3 point turn",
+    "u_turn": r"u ?turn~|turn~ a?round|turn~ back|doubl~ back|180(?: degree)?(?: turn)?|3 point turn|u ey|uey|uie|(?:swing~|spin~|spun|swung) a?round(?! the| an?| it| him| her)",
     "exit": r"exit~|leav~",
     "accelerate": r"accelerat~|acceleration|(?:speed~|sped)(?: back)? up|(?:pick~ up|gain~|gather~|build~ up|increas~|rais~)(?: (?:its|our|the|his|her))? speed"
-    r"|floor~ it|gun~ it|punch~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ (?:our|my|his|her) foot down|go~ faster",
+    r"|floor~ it|open~ (?:it )?up|(?:get~|got|com~|go~|build~|work~|wind~)(?: back)? up(?= to)|pick~ up the pace|gun~ it|punch~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ (?:our|my|his|her) foot down|go~ faster",
     "brake": r"brak~|react~|slow(?:s|ed|ing)(?: right)?(?: down)?|slow(?: right)? down|(?<=we )slow|(?<=to )slow(?! speed)|(?<=and )slow(?= to| for)"
     r"|(?<=then )slow|(?<=i )slow|decelerat~|deceleration|(?:reduc~|lower~|drop~|los~|shed~|cut~)(?: (?:its|our|the|his|her))? speed"
-    r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?|eas~ (?:off|up)|back~ off|scrub~ (?:off )?speed|(?:com~|get~|go~) (?:back )?down(?= to \d)|lift~ off"
+    r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?|eas~ (?:off|up)|back~ off|scrub~ (?:off )?speed|(?:com~|get~|go~) (?:back )?down(?= to \d)|lift~ off|shed~|drop~(?: down)?(?= to \d)|knock~ (?:off|the speed)|slow(?= from| for| to)|(?:reduc~|cut~)(?= to \d)|downshift~"
     r"|(?:drop~|fall~|hang~) back|slow~ to",
-    "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~)(?: on)? (?:the|its|our|his|her|their|my) brakes?(?: on)?|brake check~"
+    "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~)(?: on)? (?:the|its|our|his|her|their|my) (?:brakes?|anchors)(?: on)?|panic (?:brak~|stop~)|brake check~"
     r"|emergency brak~",
     "stop": r"stop~|brak~ down|halt~|standstill|pull~ up|(?:to|at) rest|breaks down|broke down|stalls|paus~",
-    "wait": r"wait~|stand~(?: still)?|stood|sit~|sat|idl~|queu~",
+    "wait": r"wait~|dwell~|hold~ (?:still|position|back)|stay~ put|linger~|stand~(?: still)?|stood|sit~|sat|idl~|queu~",
     "start": r"(?:set~|mov~|driv~|drove|tak~|took|head~|rid~) (?:off|away)|pull~ (?:away|forward)|(?:start~|begin~|began|get~) (?:to )?(?:mov~|driv~|go~|roll~)"
     r"|start~(?! (?:to|\w+ing))(?: off| up)?|launch~|depart~",
     "reverse": r"revers~|back~ (?:up|out|away)|back(?:s|ed|ing)|in reverse|(?<=we )back|(?<=i )back",
     "park": r"park~|parallel park~",
-    "overtake": r"overtak~|(?:get~|go~|driv~|mov~) by|overtook|overtaken|pass~|bypass~|undertak~|undertook|leapfrog~",
-    "follow": r"follow~|trail~|tail~|chas~|shadow~|stuck",
-    "tailgate": r"tailgat~",
+    "overtake": r"overtak~|skirt~|circumvent~|lane ?split~|(?:get~|go~|driv~|mov~) by|overtook|overtaken|pass~|bypass~|undertak~|undertook|leapfrog~",
+    "follow": r"(?!(?:following|trailing) (?:car|vehicle)\b)(?:follow~|trail~)|tail~|chas~|shadow~|stuck",
+    "tailgate": r"tailgat~|glued|hug~",
     "yield": r"yield~|(?:giv~|gave) (?:\w+ )?(?:way|priority|right of way)|let~|allow~|mak~ (?:way|room)",
     "collide": r"hit~|crash~|collid~|collision|strik~|struck|smash~|ram~|bump~|slam~|impact~|contact~|plo(?:w|ugh)~|knock~|accident"
-    r"|(?:run~|ran) (?:into(?! (?:the|our) (?:road|street|path|lane))|over)|rear end~|t bon~|side ?swip~|clip~|scrap~|shunt~|smack~|fender bender|pile ?up",
+    r"|(?:run~|ran) (?:into(?! (?:the|our|my)(?: ego's| ego vehicle's)? (?:road|street|path|lane|way)| traffic)|over)|rear end~(?: collision| crash)?|t bon~|side ?swip~|clip(?:s|ped|ping)|scrap~|shunt~|smack~|fender bender|pile ?up",
     "cross": r"cross~(?! traffic| vehicle| car| street| road)|jaywalk~|travers~",
     "avoid": r"avoid~(?: an?| the)? (?:collision|crash|accident)(?: with)?|avoid~(?: hitting)?|(?:collision |obstacle )?avoidance|evad~|evasive|dodg~|miss~",
-    "block": r"block~|obstruct~|l(?:ie|ies|ying|ay)",
-    "ignore": r"ignor~|disregard~|violat~",
+    "block": r"block~|jut~|obstruct~|l(?:ie|ies|ying|ay)",
+    "ignore": r"ignor~|disobey~|bust~|blow~ off|disregard~|violat~",
     "see": r"see~|saw|detect~|reveal~|expos~|spot~|notic~|encounter~|meet~|met|find~|found|watch~|there (?:is|are|was|were)",
 }
 
 PARTICLES = {
-    "our_lane": r"(?:in|into|to|onto|on|towards?|across) (?:our|my|your|the ego(?: vehicle| car)?(?:'s)?|the same) (?:own )?(?:travel )?(?:lane|path|way|side(?: of the road)?)|(?:our|my) (?:lane|path|way)|into (?:mine|ours)",
+    "our_lane": r"(?:in|into|to|onto|on|towards?|across) (?:our|my|your|(?:the )?ego(?: vehicle| car)?(?:'s)?|the same|the travel|the driving) (?:own )?(?:travel )?(?:lane|path|way|side(?: of the road)?)|(?:our|my) (?:lane|path|way)|into (?:mine|ours)",
     "home": r"(?:in|into|to) (?:its|his|her|their|the|our) (?:own|original|previous) lane|in lane|(?:in )?(?:its|his|her|their|the) lane",
     "lane": r"lanes?|(?:the|a|an) (?:next|adjacent|other|neighbou?ring|middle|centre|center|new) lane|another lane",
     "fast_lane": r"(?:the )?(?:fast|passing|overtaking) lane",
@@ -103,7 +101,7 @@ PARTICLES = {
     "backwards": r"backwards?",
     "across": r"across|crossing(?= traffic| vehicle| car)|cross(?= traffic)|lateral(?: lane)?|from the side|perpendicular",
     "side_road": rf"(?:an? |the )?(?:side|cross|minor|crossing) {_ROAD}|(?:an? |the |its )?(?:driveway|alley|car park|parking lot|garage)",
-    "kerb": r"(?:the )?(?:kerb|curb)(?:side)?|(?:the )?(?:hard )?shoulder|(?:the )?road ?side|(?:the )?side(?: of the (?:road|street))?"
+    "kerb": r"(?:the )?(?:kerb|curb)(?:side)?|(?:the )?(?:hard )?shoulder|(?:the )?road ?side|the side|(?:the )?(?:side|edge) of the (?:road|street)|(?:the )?verge"
     r"|(?:an? |the |its |our )?parking (?:spot|space|bay|lane|place)|a parked position|(?:an? |the |its )?(?:bus stop|lay by|bike lane|cycle lane)|from its stop",
     "pavement": r"(?:the )?(?:pavement|sidewalk|footpath|footway)",
     "in_road": rf"(?:in|into|onto|on|out into) (?:the middle of )?the {_ROAD}",
@@ -111,7 +109,9 @@ PARTICLES = {
     "again": r"again",
     "inside": r"on the inside",
     "plane": r"(?:the |its )?(?:front|back|rear|left|right) (?:plane|bumper|end)|the (?:front|left side|right side)(?= of v)",
-    "twice": r"twice|2 lanes(?= to| over)|multiple",
+    "each_side": r"each side",
+    "match": r"to match(?: (?:it|its speed|their speed|speed))?|match~ (?:its|their|his|her) speed",
+    "twice": r"twice|double|2 times|2 lanes(?= to| over)|multiple",
     **{
         word: word
         for word in ("in", "into", "out", "off", "over", "along", "back", "through", "away", "onto", "up", "down")
@@ -119,9 +119,9 @@ PARTICLES = {
 }
 
 RELATIONS = {
-    "from_behind": r"from behind|from between|between|from the rear|hidden (?:by|behind)|occluded by",
+    "from_behind": r"from behind|from between|between|from the rear|hidden (?:by|behind)|(?:occluded|obscured|masked|screened|concealed) (?:by|behind)|out of the shadow of",
     "behind": r"behind|(?:at|to|in) the (?:rear|back)(?: of)?|on (?:our|my) tail|following(?= car| vehicle)|trailing(?= car| vehicle)",
-    "ahead": r"(?:up |further |just |right |directly |straight )?(?:ahead|in front)(?: of)?|into the front of|lead|leading|preceding",
+    "ahead": r"(?:up |further |just |(?<!a )(?<!turn )(?<!turns )(?<!the )(?<!our )(?<!my )right |directly )?(?:ahead|in front)(?: of)?|into the front of|lead|leading|preceding",
     "beside": r"beside|alongside|next to|adjacent|parallel to|level with|abreast of",
     "past": r"past",
     "around": r"around|round",
@@ -131,13 +131,13 @@ RELATIONS = {
 }
 
 LINKS = {
-    "then": r"(?:and )?(?:then|afterwards|after that|after which|finally|later|eventually|subsequently)|next(?= we| the| it)|followed by(?= an? (?:left|right|stop))",
-    "so": r"(?:and )?so(?: that)?|forc~|caus~|prompt~|requir~|oblig~|(?:mak~|made)(?= us| me| the ego)",
-    "and": r"and|but|yet|,",
+    "then": r"(?:and )?(?:(?:only )?then|afterwards|whereupon|after that|after which|finally|later|eventually|subsequently)|next(?= we| the| it)|followed by(?= an? (?:left|right|stop))",
+    "so": r"(?:and )?so(?: that)?|forc~|caus~|prompt~|therefore|thus|hence|leading to|result~ in|trigger~|requir~|oblig~|(?:mak~|made)(?= us| me| the ego)",
+    "and": r"and|although|(?:even )?though|however|whereas|plus|but|yet|,",
     "or": r"or",
-    "when": r"(?:just |right )?(?:when|as)(?: soon as)?|because|since|whenever|if|the moment",
-    "after": r"(?:just |right |shortly )?after|once|having",
-    "before": r"(?:just |right )?before",
+    "when": r"(?:just )?(?:when|as)(?: soon as)?|because|since|whenever|if|the moment",
+    "after": r"(?:just |shortly |(?<=, )right )?after|once|having",
+    "before": r"(?:just |(?<=, )right )?before|prior to",
     "while": r"while|whilst|meanwhile|at the same time",
     "until": r"until|till",
     "that": r"that(?! car| truck| vehicle)|which|who",
@@ -145,48 +145,48 @@ LINKS = {
 }
 
 SETTINGS = {
-    ("weather", "rain"): r"(?:heavy |light |pouring )?rain~(?: heavily| hard)?|rainy|rainstorm|drizzl~|drizzly|downpour|(?:thunder)?storm|stormy|wet|pouring|showers?|monsoon",
-    ("weather", "fog"): r"(?:heavy |dense |thick |light )?(?:fog|mist)|foggy|misty|haze|hazy|smog|(?:low|poor) visibility",
-    ("weather", "snow"): r"(?:heavy |light )?snow~(?: covered| heavily)?|snowy|snowfall|snowstorm|blizzard|sleet|icy|wintry|winter",
+    ("weather", "rain"): r"(?:heavy |light |pouring )?rain~(?: heavily| hard)?|rainy|rainstorm|drizzl~|drizzly|downpour|(?:thunder)?storm|stormy|wet|pouring|showers?|monsoon|(?:chucking|bucketing|pissing|tipping|pelting|lashing|hammering)(?: it)? down|deluge|cloudburst|hail~|soaking|spitting",
+    ("weather", "fog"): r"(?:heavy |dense |thick |light )?(?:fog|mist)|foggy|misty|haze|hazy|smog|murky|pea soup(?:er)?|(?:low|poor) visibility",
+    ("weather", "snow"): r"(?:heavy |light )?snow~(?: covered| heavily)?|snowy|snowfall|snowstorm|blizzard|sleet|icy|wintry|flurr(?:y|ies)|whiteout|slush|slushy|winter",
     ("weather", "clear"): r"sunny|sunshine|clear (?:skies|sky|weather)|clear(?= day| night| morning| afternoon| evening)|dry|fine weather|bright",
-    ("time_of_day", "night"): r"night(?: ?time)?|midnight|(?:after |in the )?dark(?:ness)?(?! blue| green| red| grey| gray)|tonight|moonlit",
-    ("time_of_day", "dusk"): r"(?:get~|grow~) dark|dusk|sunset|sundown|twilight|evening|dawn|sunrise|golden hour|nightfall",
+    ("time_of_day", "night"): r"night(?: ?time)?|midnight|(?:after |in the )?dark(?:ness)?(?! blue| green| red| grey| gray)|tonight|moonlit|pitch black|nocturnal|(?:[1-4]|12) ?am|(?:9|10|11) ?pm|(?:the )?small hours|middle of the night|unlit|late evening",
+    ("time_of_day", "dusk"): r"(?:get~|grow~) dark|(?:the )?light (?:is )?(?:fad~|fail~)|(?:fading|failing) light|(?:the )?sun (?:is )?(?:set~|going down|goes down|rising)|daybreak|first light|low sun|dusk|sunset|sundown|twilight|evening|dawn|sunrise|golden hour|nightfall",
     ("time_of_day", "day"): r"day(?: ?time| ?light)?(?: hours)?|morning|afternoon|noon|midday",
-    ("kind", "highway"): r"[mi] ?\d\d?(?= [,.]| in| at| and|$)|highway|motorway|freeway|interstate|expressway|autobahn|dual carriageway|controlled access roadway",
-    ("kind", "country"): rf"(?:country|rural|mountain|forest)(?: {_ROAD})?|countryside",
-    ("kind", "street"): rf"(?:city|town|urban|residential|suburban|downtown)(?: {_ROAD}| area| cent(?:er|re))?|avenue|boulevard|neighbou?rhood|suburbs?|village|school zone",
-    ("kind", "crossroads"): r"(?:4 way )?(?:intersection|junction)s?|cross ?roads?|(?:street )?corner",
-    ("kind", "t_junction"): r"(?:t|3 way) (?:junction|intersection)",
-    ("kind", "roundabout"): r"roundabout|traffic circle|rotary",
+    ("kind", "highway"): r"[mi] ?\d\d?(?= [,.]| in| at| and|$)|highway|motorway|freeway|interstate|expressway|autobahn|dual carriageway|controlled access roadway|turnpike|tollway|beltway|ring road|bypass(?= at| in)|autoroute",
+    ("kind", "country"): rf"(?:country|rural|mountain|forest)(?: {_ROAD})?|countryside|farmland|fields|woods|moors?|(?:b|back|farm|dirt) road",
+    ("kind", "street"): rf"(?:city|town|urban|residential|suburban|downtown)(?: {_ROAD}| area| cent(?:er|re))?|avenue|(?:high|main) street|boulevard|neighbou?rhood|suburbs?|village|school zone",
+    ("kind", "crossroads"): r"(?:4 way )?(?:intersection|junction)s?|4 way(?! stop)|cross ?roads?|(?:street )?corner",
+    ("kind", "t_junction"): r"(?:t|tee|3 way|y) (?:junction|intersection)|(?<=in a )t|(?<=at the )t|(?<=at a )t",
+    ("kind", "roundabout"): r"(?:mini )?roundabout|traffic circle|rotary",
     ("kind", "on_ramp"): r"(?:on|entrance|entry) ?ramp|slip road|ramp|(?:acceleration|merge|merging) lane",
     ("kind", "off_ramp"): r"(?:off|exit) ?ramp|exit (?:lane|slip road)|(?:the|an)(?: next)?(?: highway| motorway| freeway)? exit",
-    ("curve", "left"): r"left(?: hand)? (?:curve|bend)|(?:curv~|bend~)(?: slightly| gently| sharply)?(?: to the)? left",
-    ("curve", "right"): r"right(?: hand)? (?:curve|bend)|(?:curv~|bend~)(?: slightly| gently| sharply)?(?: to the)? right|curve|bend|curved|curving",
-    ("curve", "winding"): r"winding|twisty|twisting|curvy|bends|curves|s bend",
-    ("light", "turns_green"): rf"(?:the )?(?:{_LIGHT}|it|they) (?:to )?(?:turn~|go~|went|chang~(?: to)?|switch~ to) green|(?:the )?{_LIGHT} (?:to )?chang~|(?:for|on) (?:the )?green(?: light)?(?! \w)",
+    ("curve", "left"): r"left(?: hand)? (?:curve|bend)|(?:curv~|bend~|(?<=road )(?:sweep~|turn~|veer~|swing~))(?: slightly| gently| sharply| round)?(?: to the)? left|left hander",
+    ("curve", "right"): r"right(?: hand)? (?:curve|bend)|(?:curv~|bend~|(?<=road )(?:sweep~|turn~|veer~|swing~))(?: slightly| gently| sharply| round)?(?: to the)? right|right hander|curve|bend|curved|curving",
+    ("curve", "winding"): r"winding|windy(?= road| country| mountain)|serpentine|hairpins?|switchbacks?|twisty|twisting|curvy|bends|curves|s bend",
+    ("light", "turns_green"): rf"(?:the )?(?:{_LIGHT}|it|they) (?:ahead |to |has |have |finally )*(?:turn~|go~|gone|went|flip~ to|chang~(?: to)?|switch~ to) green|(?:the )?{_LIGHT} (?:to )?chang~|(?:for|on) (?:the )?green(?: light)?(?= [,.;]| and| then| we|$)|get~ (?:a|the) green(?: light)?",
     ("light", "turns_red"): rf"(?:the )?(?:{_LIGHT}|it) (?:ahead )?(?:turn~|go~|went|chang~ to|switch~ to) (?:red|yellow|amber)|(?:yellow|amber) {_LIGHT}",
     ("light", "red"): rf"red {_LIGHT}|(?:the )?{_LIGHT} (?:ahead )?(?:is|are|was) red|(?:on|at|a|the) red(?= [,.;]| (?:and|from|at|in|on|while|so|as|but|then|when|just|right|ahead)\b|$)|on red",
     ("light", "green"): rf"green {_LIGHT}|(?:the )?{_LIGHT} (?:is|are|was) green",
-    ("control", "lights"): r"(?:traffic|stop) ?(?:light|signal)s?|the (?:lights|light(?! traffic| rain| snow| fog)|signal)|signali[sz]ed",
+    ("control", "lights"): r"(?:traffic|stop) ?(?:light|signal)s?|the (?:lights|light(?! traffic| rain| snow| fog)|signal)|signali[sz]ed|signal+ed(?= junction| inter| cross)|(?:signal|light) controlled|(?<=no )(?:signals|lights)|a (?:light|signal)(?= [,.;]| and| then|$)",
     ("control", "stop"): r"stop signs?|(?:4|all) way stop",
     ("control", "none"): r"unsignali[sz]ed|uncontrolled|unmarked",
     ("line", True): r"stop line|the line",
     ("crossing", True): r"cross ?walks?|zebra(?: crossing)?|(?:at|on|before|near|over|approach~|reach~) (?:an?|the) (?:pedestrian |school |marked |pelican )?crossing(?! the| from| ahead)",
     ("one_way", True): r"1 way",
     ("parking", True): r"lined with (?:parked )?cars|(?:parked cars|cars parked) (?:on|along) (?:both sides|either side)|street parking",
-    ("keep", "left"): r"left hand (?:traffic|driv~)|(?<=driving )on the left(?! lane| of)|on the left(?: hand)? side of the road(?= in (?:the uk|eng|lon|jap))|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british|keep~ left traffic",
+    ("keep", "left"): r"left hand (?:traffic|driv~)|(?:driving|we drive) on the left(?! lane| of)|(?:where )?traffic (?:keeps|drives on the) left|lht|uk|scotland|wales|new zealand|south africa|hong kong|sydney|on the left(?: hand)? side of the road(?= in (?:the uk|eng|lon|jap))|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british|keep~ left traffic",
     ("keep", "right"): r"right hand traffic",
-    ("density", "none"): r"(?:nearly |almost |mostly )?empty|deserted|alone|no (?:other )?(?:traffic|cars|vehicles)|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)|nobody(?: else)? around",
+    ("density", "none"): r"(?:nearly |almost |mostly )?empty|deserted|alone|no (?:other )?(?:traffic(?! light| signal)|cars|vehicles)|no 1 (?:else )?around|not (?:a soul|another car)|to ourselves|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)|nobody(?: else)? around",
     ("density", "light"): r"(?:light|little|sparse|thin) traffic|traffic is (?:light|sparse|thin)|quiet|sparse(?: density)?|few (?:other )?(?:cars|vehicles)",
-    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic|traffic is (?:heavy|dense|thick)|(?:very )?dense|busy|crowded|congested|rush hour(?: traffic)?|(?:lots of|many) (?:cars|vehicles)",
-    ("density", "jam"): r"(?:traffic )?jam|gridlock|congestion|bumper to bumper(?: traffic)?|(?:stop and go|stop start|crawling)(?: traffic)?|stuck in traffic",
+    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic|traffic is (?:heavy|dense|thick)|(?:very )?dense|busy|packed|crowded|congested|rush hour(?: traffic)?|(?:lots of|many) (?:cars|vehicles)",
+    ("density", "jam"): r"(?:traffic )?jam|gridlock|congestion|bumper to bumper(?: traffic)?|(?:stop and go|stop start|nose to tail)(?: traffic)?|(?:crawling|standstill|gridlocked|jammed) traffic|traffic (?:is )?(?:crawling|barely moving|at a crawl)|gridlocked|tailbacks?|stuck in traffic",
     ("pedestrians", False): r"(?:no|without(?: any)?) (?:pedestrians|people)",
 }  # fmt: skip
 
 MODIFIERS = {
     "force": {
-        "hard": r"hard|harshly|harsh|sharply|sharp|suddenly|sudden|abruptly|abrupt|heavily|violently|aggressively|aggressive|emergency|rapidly"
-        r"|unexpectedly|unexpected|without (?:warning|looking|signal+ing|indicating)|at the last (?:moment|second)|out of nowhere|dangerously|screech~|dead",
+        "hard": r"hard|harshly|harsh|sharply|sharp|suddenly|sudden|abruptly|abrupt|heavily|heavy(?= brak)|firmly|firm|urgently|violently|aggressively|aggressive|emergency|rapidly"
+        r"|unexpectedly|unexpected|without (?:any )?(?:warning|looking|signal+ing|indicating)|at the last (?:moment|second)|out of nowhere|dangerously|screech~|dead",
         "gentle": r"gently|gentle|gradually|gradual|smoothly|smooth|softly|lightly|slightly|a (?:little|bit)|carefully|cautiously",
     },
     "pace": {
@@ -197,7 +197,7 @@ MODIFIERS = {
     "state": {
         "parked": r"parked",
         "standing": r"stationary|stalled|broken down|disabled|double parked|motionless|abandoned|stranded|static"
-        r"|(?:stopped|waiting|standing|blocking)(?= (?:\w+ )?(?:cars?|van|truck|lorry|bus|vehicles?|taxi|suv|object|traffic))",
+        r"|(?:stopped|waiting|standing|blocking)(?= (?:\w+ )?(?:cars?|van|truck|lorry|bus|vehicles?|taxi|suv|object|traffic|ego|lead|coach|pickup))",
         "resting": r"from (?:a )?(?:standstill|stop|rest|standing start|dead stop|complete stop)",
     },
     "colour": {
@@ -218,10 +218,10 @@ MODIFIERS = {
 
 CAPTURES = {
     "side": {
-        "from": rf"from (?:the |our |my |its |his |her )?(?:adjacent )?{_SIDE}(?: side| lane)?(?: to (?:the )?(?:left|right)(?: lane)?)?|(?P<side2>left|right) to (?:left|right)",
+        "from": rf"from (?:the |our |my |its |his |her |(?:the )?ego's )?(?:adjacent )?{_SIDE}(?: side| lane)?(?: to (?:the )?(?:left|right)(?: lane)?)?|(?P<side2>left|right) to (?:left|right)",
         "to": rf"(?:to|into|onto|towards?) (?:the |its |his |her )?(?:far )?{_SIDE}(?: side| lane|most lane)?|(?:into|to) the lane (?:on|to) (?:the|our|its) (?P<side2>left|right)",
-        "on": rf"(?:(?:off|from|on|at) )?(?:the |our )?(?P<side2>left|right)(?: hand)?(?: side(?! of v)|(?= kerb| curb| pavement| sidewalk| shoulder| verge))|(?:on|in|at|along|to(?= our| my)) (?:the lane (?:on|to) )?(?:the |our |my |its |his |her )?(?:far )?{_SIDE}(?: side(?: of the (?:road|street))?| (?:turn |through )?lane|most lane)?",
-        "bare": rf"{_SIDE}(?:wards?)?(?! (?:of way|away|in front|behind|ahead|after|before|next|into|past|across|through|at us))|(?P<side2>left|right)(?= in front| ahead| after| before| into| across| past| through)",
+        "on": rf"(?:(?:off|from|on|at) )?(?:the |our )?(?P<side2>left|right)(?: hand)?(?: side(?! of v)|(?= kerb| curb| pavement| sidewalk| shoulder| verge))|(?:on|in|at|along|to(?= our| my)) (?:the lane (?:on|to) )?(?:the |our |my |its |his |her |(?:the )?ego's )?(?:far )?{_SIDE}(?: side(?: of the (?:road|street))?| (?:turn |through )?lane|most lane)?",
+        "bare": rf"{_SIDE}(?:wards?)?(?! (?:of way|away|behind|next|at us|up|back|now|there|past|out|through|as|when))|(?<=turn )(?P<side2>left|right)|(?<=turns )(?P<side3>left|right)|(?<=a )(?P<side4>left|right)(?= as| when| up)",
     },
     "region": {True: rf"on the (?:{_SIDE} )?(?P<end>front|back|rear) side"},
     "speed": {
@@ -246,10 +246,21 @@ CAPTURES = {
 }  # fmt: skip
 
 FILLERS = frozenset(
-    """of on from about around approximately roughly just very really quite also still now there here has have had having do does did doing
-    must need needs should will would can could may might try tries trying tried attempt attempts attempting attempted start starts
-    started starting begin begins began beginning decide decides intend intends intending intended want wants going able our my your
-    itself road roads street streets roadway scene scenario video clip show generate create simulate please where during under itself
-    what speed pace complete completely full fully come safely safe way time side normally maneuver manoeuvre using use uses like any
-    than normal ordinary typical old young elderly big large small huge narrow wide long unprotected everyone everybody distance gap headway ttc situation case test ok okay somewhere so hey hi maybe indicates indicating narrowly plenty position within either too first some moment while little direction weather conditions density 's""".split()  # noqa: SIM905
+    """of on from about around approximately roughly just very really quite also still now there here has have had
+    having do does did doing must need needs should will would can could may might try tries trying tried attempt
+    attempts attempting attempted start starts started starting begin begins began beginning decide decides intend
+    intends intending intended want wants going able our my your itself road roads street streets roadway scene
+    scenario video clip show generate create simulate imagine picture please where during under what speed pace complete
+    completely full fully come safely safe way time side normally maneuver manoeuvre using use uses like any than normal
+    ordinary typical unprotected everyone everybody distance gap headway situation case test ok okay somewhere so hey hi
+    maybe position within either too first some moment while direction weather conditions density constant already only
+    upon accordingly initial initially target asphalt tarmac lighting 's""".split()  # noqa: SIM905
 )
+"""Small words, which are not reported as unused."""
+ORNAMENTS = frozenset(
+    """old young elderly little big large small tiny huge massive giant narrow wide long short new shiny dirty rusty nice
+    main high divided local reckless careless distracted drunk impatient lost loaded heavy light thankfully luckily
+    narrowly barely politely patiently calmly casually indicates indicating signalling signaling honks honking
+    occluded""".split()  # noqa: SIM905
+)
+"""Words that have no effect, but that do not make a sentence doubtful."""

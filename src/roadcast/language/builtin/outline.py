@@ -1,6 +1,5 @@
 """The script as it takes shape: the setting, and a sketch of each agent."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,7 @@ from roadcast.scene.tracks import EGO
 from roadcast.traffic.network import other_side
 
 Step = dict[str, Any]
+_DOING = {"jogger": "walk_along", "runner": "walk_along", "jaywalker": "cross"}
 _COMPASS = ("east", "north", "west", "south")
 
 
@@ -93,7 +93,8 @@ class Outline:
         if kind == "anyone":
             actions = [action for action in self.parse.actions if party in action.subjects]
             walks = any(
-                item.verb.value in ("cross", "walk", "rush")
+                (item.verb.value in ("cross", "walk", "rush") or item.find("particle", "pavement"))
+                and not item.find("relation", "past", "by")
                 and not item.find("setting", ("light", "red"), ("control", "stop"))
                 for item in actions
             )
@@ -118,7 +119,26 @@ class Outline:
 
     @property
     def tells_in_past(self) -> bool:
-        return sum(action.verb.form == "ed" and not action.passive for action in self.parse.actions) > 1
+        return (
+            sum(
+                action.verb.form == "ed" and not (action.passive or action.object("by"))
+                for action in self.parse.actions
+            )
+            > 1
+        )
+
+    def fill_in(self) -> None:
+        """What the text says without a verb: "a wrong-way driver", "a jogger", "a steady 50 mph"."""
+        for sketch in self.sketches[1:]:
+            if not sketch.has("wrong_way") and sketch.party.has("wrong_way") and not self.anyone_has("wrong_way"):
+                sketch.steps.insert(0, {"call": "wrong_way"})
+            doing = next((name for noun, name in _DOING.items() if sketch.party.noun.startswith(noun)), None)
+            if doing and not sketch.steps and not any(sketch.party in action.subjects for action in self.parse.actions):
+                sketch.steps.append({"call": doing})
+        for speed, _ in self.speeds(Phrase([] if "speed" in self.ego.fields else self.parse.words))[:1]:
+            self.ego.fields["speed"] = speed
+        if self.ego.pace == "slow" and not self.parse.known.names_ego and "density" in self.traffic:
+            self.traffic["pace"], self.ego.pace = "slow", None
 
     def settle_lanes(self) -> None:
         abreast = any(
@@ -175,12 +195,8 @@ class Outline:
             if word.tag == "speed" and not word.used:
                 word.used, index = True, next(at for at, item in enumerate(words) if item is word)
                 before = [item for item in words[max(0, index - 4) : index] if item.tag != "filler"]
-                if before and before[-1].tag == "speed":
+                if before and before[-1].tag == "speed" and words[index - 1] is before[-1]:
                     continue  # the same speed in another unit
-                if [item.tag for item in before[-2:]] == ["number", "to"]:
-                    unit = word.value / (float(re.split(r"[^\d.]", word.text)[0]) or 1)
-                    before[-2].used = True
-                    found.append((round(before[-2].value * unit, 2), None))
                 found.append((round(word.value, 2), "to" if before and before[-1].text.endswith("to") else None))
         return found
 

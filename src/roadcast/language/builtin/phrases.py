@@ -40,6 +40,7 @@ class Phrase:
 @dataclass(eq=False)
 class Party(Phrase):
     kind: str = "car"
+    noun: str = ""
     count: int = 1
     label: float | None = None
     """Its number in a crash report, as in V2."""

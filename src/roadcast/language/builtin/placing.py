@@ -1,6 +1,7 @@
 """From sketches to the script's agents: where each starts, and how fast."""
 
 import copy
+import re
 from typing import Any
 
 from roadcast.language.builtin.clause import call
@@ -28,6 +29,9 @@ def agents_of(outline: Outline, sketch: Sketch) -> list[Fields]:
             if key == "speed" or value in ("left", "right", "kerb_left", "kerb_right")
         }
     agents = [{"id": sketch.id, "kind": sketch.kind, **fields, "do": sketch.steps}]
+    mirrored = any(phrase.has("each_side") for phrase in (sketch.party, *outline.parse.actions))
+    for step in sketch.steps if mirrored else ():
+        step |= {"side": step.get("side", outline.keep)} if step["call"] in (*_SIDED, "overtake") else {}
     walk = sketch.last("cross", "dart_out", "walk_along")
     spacing = 1.9 if sketch.kind == "pedestrian" else 3.0 if sketch.kind in THINGS else 7.0 * sketch.parked
     place = (
@@ -39,8 +43,18 @@ def agents_of(outline: Outline, sketch: Sketch) -> list[Fields]:
         own = {key: value for key, value in fields.items() if key != "ahead"}
         row = {"place": place, "ahead": round(spacing * number, 1), "of": sketch.id} if spacing else {}
         steps = copy.deepcopy([{key: value for key, value in step.items() if key != "behind"} for step in sketch.steps])
+        if mirrored and number % 2:
+            own, row, steps = _mirrored(own), _mirrored(row), [_mirrored(step) for step in steps]
         agents.append({"id": member.id, "kind": member.kind, **own, **row, "do": steps})
     return agents
+
+
+def _mirrored(fields: Fields) -> Fields:
+    swap = {"left": "right", "right": "left"}
+    return {
+        key: re.sub("left|right", lambda found: swap[found[0]], value) if key in ("side", "place") else value
+        for key, value in fields.items()
+    }
 
 
 def _lane(outline: Outline, sketch: Sketch, fields: Fields) -> None:
@@ -83,14 +97,14 @@ def _distance(outline: Outline, sketch: Sketch, fields: Fields) -> None:
     if sketch.relation == "behind":
         fields.setdefault("ahead", -_APART)
     for relation, other, metres in sketch.party.relations[:1]:
-        if not other.relations:
+        if not other.relations and relation != "from_behind":
             fields |= {
                 "of": outline.sketch(other).id,
                 "ahead": {"ahead": 1, "behind": -1, "beside": 0}[relation] * (metres or _APART),
             }
             fields.setdefault("place", "left" if relation == "beside" else "same")
     for relation, other, metres in outline.ego.party.relations:
-        if other is sketch.party and not outline.ego.has("cut_in", "follow"):
+        if other is sketch.party and relation != "from_behind" and not outline.ego.has("cut_in", "follow"):
             if relation == "beside":
                 fields.setdefault("place", "left")
             elif metres or relation == "ahead":

@@ -5,7 +5,20 @@ from roadcast.language.builtin.words import Word
 
 VEHICLES = ("car", "van", "truck", "bus", "construction_vehicle", "motorcycle")
 _GENERIC = ("car", "vehicle", "driver", "adversary", "adversary vehicle")
-_PLURALS = ("people", "men", "women", "children", "crowd", "roadworks", "construction", "zone", "site", "work")
+_PLURALS = (
+    "people",
+    "men",
+    "women",
+    "children",
+    "crowd",
+    "couple",
+    "family",
+    "roadworks",
+    "construction",
+    "zone",
+    "site",
+    "work",
+)
 _LARGEST_GROUP = 12
 
 
@@ -36,9 +49,20 @@ class Referents:
     def by_noun(self, noun: Word, traits: Phrase, cursor: Cursor, acting: list[Party]) -> Party:
         name, article, colour = noun.text.removesuffix("'s"), traits.take("article"), traits.find("colour")
         located = cursor.after().tag in ("relation", "side")
+        if (
+            cursor.words[max(cursor.at - 3, 0)].text == "it"
+            and cursor.before("article", "ornament").tag == "be"
+            and self.latest
+        ):
+            self.latest.kind = noun.value  # as in "it is a truck"
+            return self.latest
         if article in ("the", "other") or (article is None and name.startswith("adversary")):
             for party in self.parties[:0:-1]:
-                fits = party.kind == noun.value or (name in _GENERIC[1:] and party.kind in VEHICLES)
+                fits = (
+                    party.kind == noun.value
+                    or (party.kind == "anyone" and party.noun in ("someone", "somebody"))
+                    or (name in _GENERIC[1:] and party.kind in VEHICLES)
+                )
                 elsewhere = (traits.find("relation") or (located and party.find("side"))) and not party.find(
                     "relation", "ahead"
                 )
@@ -49,12 +73,18 @@ class Referents:
                     and (not colour or party.find("colour", colour.value))
                 ):
                     return party
-            if name in _GENERIC[:3] and article == "the" and len(traits.words) == 1 and not (located or self.names_ego):
+            if (
+                name in _GENERIC[:3]
+                and article == "the"
+                and cursor.before().tag == "article"
+                and not (located or self.names_ego)
+            ):
                 self.ego_is_we = False
                 return self.ego  # "the car turns left", with no "we" anywhere
         last = name.split()[-1]
-        plural = last in _PLURALS or (
-            last.endswith("s") and not last.endswith(("bus", "ss", "is", "mercedes", "prius"))
+        plural = last != "headlights" and not noun.guessed
+        plural &= last in _PLURALS or (
+            last.endswith("s") and not last.endswith(("bus", "ss", "is", "mercedes", "prius", "lexus"))
         )
-        count = (traits.take("count") or traits.take("number") or 3) if plural else 1
-        return self.add(Party(kind=noun.value, count=int(min(count, _LARGEST_GROUP))))
+        count = (traits.take("count") or traits.take("number") or 3 - (last == "couple")) if plural else 1
+        return self.add(Party(kind=noun.value, noun=name, count=int(min(count, _LARGEST_GROUP))))

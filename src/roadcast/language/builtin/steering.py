@@ -66,12 +66,18 @@ def approaching(c: Clause) -> Steps:
 def by_ramp(c: Clause) -> Steps:
     if c.outline.road.get("kind") in ("crossroads", "t_junction", "roundabout"):
         return None
-    if c.at(OFF_RAMP) or (c.verb != "cut" and c.particle("off") and c.at(HIGHWAY)):
+    if (
+        c.at(OFF_RAMP)
+        or (c.at(ON_RAMP) and c.outline.anyone_has("exit"))
+        or (c.verb != "cut" and c.particle("off") and c.at(HIGHWAY))
+    ):
         if c.verb in ("cruise", "continue") or c.particle("past"):
             return None
         c.action.side("to", "on", "bare")
         return call("exit") * (not c.me.has("exit"))
-    joins = c.at(HIGHWAY) and (c.particle("onto") or c.says("enter", "join") or (c.says("get", "got") and not c.others))
+    joins = c.at(HIGHWAY) and (
+        c.particle("onto") or c.says("enter", "join") or (c.says("get", "got", "hop") and not c.others)
+    )
     if joins or c.at(ON_RAMP) or c.party.find("setting", ON_RAMP):
         if (c.is_ego and not joins and c.verb in ("come", "cruise")) or c.particle("past"):
             return None
@@ -129,7 +135,10 @@ def at_kerb(c: Clause) -> Steps:
         return None
     to_kerb = kerb and (c.verb == "pull" or c.particle("onto", "over", "into") or c.says("mov", "steer"))
     return (
-        park(c) if to_kerb or (c.verb == "pull" and c.particle("over", "off", "in") and not _is_in_front(c)) else None
+        park(c)
+        if to_kerb
+        or (c.verb == "pull" and c.particle("over", "off", "in") and (c.particle("over") or not _is_in_front(c)))
+        else None
     )
 
 
@@ -210,12 +219,24 @@ def changing_lane(c: Clause) -> Steps:
     start = c.centre if c.me.side == c.centre else None  # from the fast lane, the only way is outwards
     named = c.keep if c.particle("slow_lane") else c.centre if c.particle("fast_lane") else None
     side = next((word.value[1] for word in words if word.tag == "side" and word.value[0] in ("to", "bare")), named)
+    side = (
+        side
+        or (
+            c.verb == "switch"
+            and c.says("chang", "switch")
+            and c.is_ego
+            and not c.particle("lane")
+            and action.side("on")
+        )
+        or None
+    )
     lane = c.particle("lane", "slow_lane", "fast_lane") or "lane" in action.verb.text
     lane = lane or any(
         word.tag == "lanes" or (word.tag == "side" and "lane" in word.text and word.value[0] != "on") for word in words
     )
     moves_over = c.verb in ("go", "pull") and (
-        (side and not named) or (c.particle("over") and c.says("mov", "pull", "get", "got"))
+        (side and not named)
+        or (c.particle("over") and (c.says("mov", "pull", "get", "got", "scoot") or action.guessed))
     )
     into_lane = lane and (c.verb != "go" or c.particle("into", "onto") or action.find("to") or (side and not named))
     if not (c.verb == "merge" or (c.verb == "switch" and (lane or side)) or moves_over or into_lane):
@@ -228,7 +249,7 @@ def changing_lane(c: Clause) -> Steps:
         return call("merge") * (not c.me.has("merge")) if joins else call("cut_in", side=source or c.me.side, gap=7.0)
     action.side("to", "bare")
     action.has("lane", "over", "into", "across", "slow_lane", "fast_lane")
-    count = int(min(action.take("lanes") or 1 + action.has("twice"), 3))
+    count = int(min(action.take("lanes") or 1 + (action.has("twice") and not c.outline.next_verb(action, "switch")), 3))
     side = side or (source and other_side(source)) or (start and c.keep) or (c.centre if count > 1 else None)
     return [step for _ in range(count) for step in call("change_lane", side=side)]
 

@@ -17,6 +17,7 @@ from roadcast.language.builtin.clause import (
 )
 from roadcast.language.builtin.outline import Step
 from roadcast.language.builtin.walking import is_on_foot, on_foot
+from roadcast.traffic.network import other_side
 from roadcast.traffic.script import THINGS
 
 _LINE = ("line", True)
@@ -39,9 +40,17 @@ def steps_of(c: Clause) -> Steps:
 def _qualify(c: Clause, steps: list[Step]) -> None:
     """Speeds and durations."""
     action, me, speeds = c.action, c.me, c.outline.speeds(c.action)
+    goal = speeds[-1][0] if speeds and speeds[-1][1] else None
+    if (
+        goal is not None and c.verb != "cruise" and (not steps or steps[-1]["call"] == "cruise")
+    ):  # as in "we go from 60 to 40 mph"
+        before = speeds[0][0] if len(speeds) > 1 else me.fields.get("speed", goal + bool(c.particle("down")))
+        steps[-1:] = call("brake" if goal < before else "accelerate", force=c.force)
     paced = next((step for step in steps if step["call"] in ("accelerate", "brake", "start", "cruise")), None)
     if paced and speeds and (paced["call"] != "cruise" or me.steps) and (paced["call"] != "brake" or speeds[-1][1]):
         paced["speed"] = speeds.pop()[0]
+    if paced and action.has("match") and (leader := c.target()) and (given := leader.party.find("speed")):
+        paced["speed"] = round(given.value, 2)
     if speeds and not me.steps:
         me.fields.setdefault("speed", speeds[0][0])
     elif speeds:
@@ -67,13 +76,16 @@ def _negated(c: Clause) -> Steps:
             return _run_light(c)
     if c.verb == "collide" and denial and denial.text in ("nearly", "almost"):
         return _avoid(c)
+    if c.verb == "turn" and c.is_ego and c.outline.anyone_has("turn") and not c.outline.next_verb(c.action, "turn"):
+        return c.go_straight()
     if c.verb == "yield" and not c.is_ego:
         return c.cross_junction() if not me.steps and "place" not in me.fields else []
     for word in c.action.words:
         word.used |= word.tag in ("side", "particle")
-    if c.verb in ("go", "start") and len(c.action.words) == 1 and not me.steps:
+    directed = any(word.tag in ("side", "particle", "relation", "speed") for word in c.action.words)
+    if c.verb in ("go", "start") and not directed and not me.steps:
         return call("wait")
-    return call("cruise") * (c.verb in ("stop", "brake", "slam", "accelerate", "yield") and me.kind != "pedestrian")
+    return call("cruise") * (c.verb in ("stop", "brake", "slam", "accelerate", "yield") and not is_on_foot(c))
 
 
 def _driving(c: Clause) -> Steps:
@@ -206,6 +218,8 @@ def _exit(c: Clause) -> Steps:
         )
         return _turn(c, direction) if direction or not c.me.has("turn") else []
     c.action.side("to", "bare", "on")
+    if c.outline.road.get("kind") == "on_ramp" and c.at(HIGHWAY):
+        c.outline.road["kind"] = "off_ramp"  # a slip road serves for both
     return call("exit") * (not c.me.has("exit")) if c.outline.mentions(HIGHWAY, OFF_RAMP) or c.says("exit") else None
 
 
@@ -233,9 +247,10 @@ def _brake(c: Clause) -> Steps:
 def _stop(c: Clause) -> Steps:
     action, me = c.action, c.me
     last: Step = me.steps[-1] if me.steps else {"call": None}
-    if action.verb.form == "ed" and (
-        action.passive or action.link == "nested" or (c.party.find("article", "a") and not c.outline.tells_in_past)
-    ):
+    described = action.link == "nested" or (
+        not c.outline.tells_in_past and not c.force and not c.party.find("article", "the")
+    )
+    if action.verb.form == "ed" and (action.passive or (described and not me.steps)):
         return _wait(c)
     if c.particle("kerb") and not me.has("park"):
         return steering.park(c)
@@ -248,7 +263,11 @@ def _stop(c: Clause) -> Steps:
         and not c.outline.anyone_has("run_red_light")
         and c.force != "hard"
     )
-    if action.take("setting", *SIGNALS, _LINE) or named_place or (c.at(*JUNCTIONS, CROSSING) and c.force != "hard"):
+    if (
+        action.take("setting", *SIGNALS, _LINE)
+        or named_place
+        or (c.at(*JUNCTIONS, CROSSING) and c.force != "hard" and not (me.has("turn") and action.object("for")))
+    ):
         me.steps[:] = me.steps[:-1] if last["call"] == "brake" and "speed" not in last else me.steps
         return call("stop_at_line")
     if last["call"] == "brake" and "speed" not in last and action.link != "then":
@@ -265,7 +284,13 @@ def _wait(c: Clause) -> Steps:
         return []
     if action.object("for") and not at_signal:
         return [] if me.is_standing and not c.outline.has_junction else _yield(c)
-    if c.says("sit", "sat") and action.object("behind") and not at_signal and not c.others[0].is_standing:
+    if (
+        c.says("sit", "sat")
+        and not c.outline.has_junction
+        and action.object("behind")
+        and not at_signal
+        and not c.others[0].is_standing
+    ):
         return _follow(c)
     held_up = action.link in ("and", "so", "then") and c.outline.anyone_has(
         "stop", "brake", "stop_at_line", "park", "reverse", "dart_out"
@@ -286,6 +311,19 @@ def _start(c: Clause) -> Steps:
     if (steps := steering.at_kerb(c)) is not None:
         return steps
     c.action.has("again")
+    placed = (
+        c.action.find("distance")
+        or c.action.find("side")
+        or c.particle("behind", "ahead", "beside", "our_lane")
+        or c.at(HIGHWAY)
+    )
+    if (
+        c.action.verb.text in ("start", "starts", "starting")
+        and (placed or c.action.find("speed"))
+        and not c.action.find("to")
+        and not c.action.find("state")
+    ):
+        return []  # it only says where it is at first
     return call("start") if c.me.is_standing or not c.me.steps else call("accelerate")
 
 
@@ -338,6 +376,8 @@ def _follow(c: Clause) -> Steps:
 
 
 def _yield(c: Clause) -> Steps:
+    if c.says("let", "allow") and not c.others:
+        return None
     for other in c.others[:1]:
         other.side = other.side or c.action.side("from")
         c.send_across(other, "cross")
@@ -367,8 +407,9 @@ def _collide(c: Clause) -> Steps:
         other.fields.setdefault("place", f"cross_{c.source() or other.party.side('from') or 'left'}")
     elif action.has("head_on") or (across and not other.party.find("relation")):
         other.fields.setdefault("place", "oncoming")
-    elif c.says("side") or (sideways and not other.steps):
-        other.side = c.source() or c.centre
+    elif c.says("side") or other.has("change_lane") or (sideways and not other.steps):
+        moved = (other.last("change_lane", "swerve") or {}).get("side")
+        other.side = c.source() or (other_side(moved) if moved else c.centre)
     return call("collide", target=target.id)
 
 
@@ -384,6 +425,8 @@ def _cross(c: Clause) -> Steps:
 def _avoid(c: Clause) -> Steps:
     """As a purpose it only names the cause of the step before. Alone, it means to go round, or to brake."""
     c.action.has("into")
+    if c.says("dodg", "evad", "evasive") and c.action.find("side"):
+        return steering.swerve(c)
     if not c.others:
         return []
     other = c.others[0]

@@ -29,22 +29,28 @@ def on_foot(c: Clause) -> Steps:
             or c.particle("into", "onto")
             or c.particle("in_road").startswith(("into", "onto", "out"))
         )
+        crossing = crossing or (
+            c.verb in MOTION and (c.particle("over") or c.outline.mentions(CROSSING)) and not c.particle("kerb")
+        )
     if crossing:
         return _crossing(c)
-    if c.verb not in (*MOTION, "start", "overtake"):
+    if c.verb not in (*MOTION, "start", "overtake") or c.says("push", "pull", "hold", "carr"):
         return None
     action.has("along", "down", "up", "pavement", "kerb", "in_road")
     side = action.side("on") or c.party.side("on")
-    return call("walk_along", side=side, towards_ego=action.has("oncoming") or None) * (me.kind == "pedestrian")
+    return call("walk_along", side=side, towards_ego=action.has("oncoming") or None) * (
+        me.kind == "pedestrian" and not me.has("walk_along", "cross", "dart_out")
+    )
 
 
 def _crossing(c: Clause) -> Steps:
     action = c.action
     action.has("across", "our_lane", "out", "off", "into", "onto", "in_road", "kerb", "pavement", "side_road", "ahead")
     if earlier := c.me.last("cross", "dart_out"):
-        earlier |= call(earlier["call"], side=c.source())[0]
+        earlier |= call("dart_out" if c.verb == "rush" else earlier["call"], side=c.source())[0]
         return []
-    cover = action.object("from_behind")
+    hiding = [other for relation, other, _ in c.party.relations if relation in ("from_behind", "behind")]
+    cover = action.object("from_behind") or next(iter(hiding), None)
     metres = action.take("distance")
     when = {"within": round(metres, 1)} if metres else None
     if cover or c.force == "hard" or (c.verb in ("rush", "follow") and not c.at(CROSSING)):

@@ -17,6 +17,8 @@ from roadcast.traffic.vehicles import MAX_BRAKING
 def follow(me: Actor, call: calls.Follow, side: Side) -> Act:
     target = me.company[call.target]
     me.aim(max(me.pace, target.pace) + 3)
+    if me.way is None:
+        me.state["route"] = target.state["route"]
     gap = call.gap or 4 + 1.1 * target.pace
     me.state["standstill"] = min(2.2, gap / 2)
     me.state["headway"] = (gap - me.state["standstill"]) / max(target.pace, 1)
@@ -28,7 +30,12 @@ def give_way(me: Actor, call: calls.Yield, side: Side) -> Act:
     if call.when is None:
         crosses = target.role.on_foot or target.role.place.startswith("cross") or me.way is not None
         yield from until(
-            lambda: me.nearing(target, 3, 10) and (me.meets(target) or not crosses or not me.speed), 6, seen=False
+            lambda: (
+                me.nearing(target, 3, 10)
+                and (me.meets(target) or not crosses or not me.speed or me.nearing(target, 2, 10))
+            ),
+            6,
+            seen=False,
         )
     me.aim(min(0.4 * me.pace, me.state["wanted_speed"]), 2.8)
     yield from hold(1.5)
@@ -104,7 +111,8 @@ def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
         elif facing > 0.8 and steers:
             me.aim(max(target.speed + min(max(me.sees(target).real, -4), 4), 2), 3)
         elif facing > 0.8:
-            me.aim(max(me.pace, target.speed + 4), 2.5)
+            stopping = target.speed > 0 and target.role.first("stop", "stop_at_line")  # that comes first
+            me.aim(target.speed + me.gap_to(target) / 6 if stopping else max(me.pace, target.speed + 4), 2.5)
         if steers and me.nearing(target, 3, 1):
             next(steering, None)
         yield me.nearing(target, 1.5, 2)

@@ -1,0 +1,89 @@
+"""Bringing a text to the form that the lexicon is written in: plain words, digits, and one way of saying each idiom."""
+
+import re
+import unicodedata
+
+_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBERS = {word: value for value, word in enumerate([*_UNITS.split(), "seventeen", "eighteen", "nineteen"])}
+_NUMBERS |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
+_SPELT = "|".join(sorted(_NUMBERS, key=len, reverse=True))
+_SMALL = rf"(?:{_SPELT})(?:(?<=ty) (?:{_SPELT}))?"
+_OFTEN_MISTYPED = (
+    "right left pedestrian truck brakes vehicle overtakes overtake cyclist bicycle motorcycle highway intersection "
+    "junction roundabout accelerate accelerates swerves swerve traffic crosses crossing oncoming changes behind suddenly"
+)
+_PLAIN = (
+    (r"[\u2018\u2019`]|\\u2019", "'"),
+    (r"\bcan'?t\b|\bcouldn'?t\b", "cannot"),
+    (r"\bwon'?t\b", "will not"),
+    (r"n't\b|(?<=\bdo)nt\b|(?<=\bdoes)nt\b|(?<=\bdid)nt\b|(?<=\bis)nt\b", " not"),
+    (r"'re\b|'m\b|(?<=\bi)m\b", " are"),
+    (r"'ve\b|'ll\b|'d\b|\blet'?s\b(?! (?:us|me|it|the|an?) )", ""),
+    (r"\b(it|there|that|he|she)'s\b|\b(there)s\b|\b(it)s(?= an? | \w+ing\b| dark| night)", r"\1\2\3 is"),
+    (r"(?<=\d),(?=\d{1,2}\b)", "."),
+    (r"\s[-\u2013\u2014]+\s|\u2014", ", "),
+    (r"->|\u2192|=>", " then "),
+    (r"&|\+", " and "),
+    (r"@", " at "),
+    (r"\bw/ ", "with "),
+    (r"[^\w/.,;!?:']+|_", " "),
+    (r"([,;!?:]|\.(?!\d))", r" \1 "),
+    (r" +", " "),
+)
+_IDIOMS = (
+    (r"\b(?:can|could|would) you\b|\b(?:show|give|make|generate|render) me\b|\bis it possible to \w+|\bwhat if\b", ""),
+    (r"\b(?:i|we) (?:want|need|like|would like|love)(?: to (?:see|have|test|get))?(?! to)\b|\bin which\b", ""),
+    (r"\bside by side\b|\bone after (?:the other|another)\b|\ball (?:\w+ )?of (?=us)|\bmanage[sd]? to\b", ""),
+    (r"\b(?:have )?us (?=tailgate|drive|follow|overtake|turn|run|go)(?<=have us )", "we "),
+    (r"\b(unprotected (?:left|right))\b(?! turn| hand)", r"\1 turn"),
+    (r"\b(?:the |our )?aeb(?: system)? (?:kicks in|triggers|fires|engages|activates|intervenes)", "we brake hard"),
+    (r"\bemergency braking (?:kicks in|triggers|fires|engages|activates)", "we brake hard"),
+    (r"\b(?:an? |the )?red light (?:violator|runner|jumper)\b(?: (\w+)(?= approach| com| from))?", r"a car \1 running a red light ,"),
+    (r"\b(?:an? )?tailgater\b", "a car tailgating us"),
+    (r"\b(?:right )?(?:up|on) (?:my|our) (?:backside|arse|ass|bumper)\b|\brid\w+ (?:my|our) (?:bumper|tail)", "tailgating us"),
+    (r"\binto the (?:back|rear|side) of\b", "into"),
+    (r"\b(turn\w*|spin\w*|swing\w*) (?:the|my|our) car (a?round)", r"turn \2"),
+    (r"\b(?:(?:is|was|are|were) )?(?:cannot|unable to|fail\w* to|not) avoid (?:striking|hitting|crashing into|colliding with)", "hit"),
+    (r"\b(?:with )?(?:the|our) engine idling\b", "we wait"),
+    (r"\bat no point do(?:es)? (we|i|the ego|ego)\b", r"\1 never"),
+    (r"\b(?:neither|nor) (?:do|can|does) (we|i)\b", r"\1 do not"),
+    (r"\b(?:do(?:es|ing)?|did) (?:the same|likewise|so too)\b|\bfollow\w* suit\b", "do"),
+    (r"\bas well\b", "too"),
+    (r"\bboth of us\b", "us and it"),
+    (r"\b(?:, )?(?:one )?(?:from|on) (?:each|either) side\b(?<!parked on each side)", "each side"),
+    (r"(?:, )?\bone (?:from|on) (?:the|our|my) (left|right) (?:, )?(?:and )?(?:one|the other) (?:from|on) \w+ (?:left|right)", r"on the \1 each side"),
+    (r"\b(?:on|from) the (left|right) and (?:on |from )?the (?:left|right)\b", r"on the \1 each side"),
+    (r"\bsingle (?=lane|track)", "1 "),
+    (r"\b(?:a|one) (?=second\b(?! \w*(?:car|van|truck|bus|vehicle|cycl|pedestrian))|minute|car length)", "1 "),
+    (r"\bhalf 1 second", "0.5 seconds"),
+    (r"\ba (?:few|couple of) (?=seconds|met)", "3 "),
+    (r"\bone of them\b|\bthe other one\b", "it"),
+)  # fmt: skip
+
+
+def _number(match: re.Match[str]) -> str:
+    total = 0
+    for word in match[0].split():
+        total = max(total, 1) * 100 if word == "hundred" else total + _NUMBERS.get(word, 0)
+    return str(total)
+
+
+def _unscrambled(match: re.Match[str]) -> str:
+    """A common word with two neighbouring letters swapped."""
+    word = match[0]
+    swaps = {word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(1, len(word) - 1)}
+    return next((meant for meant in _OFTEN_MISTYPED.split() if meant in swaps), word)
+
+
+def normalised(sentence: str) -> str:
+    text = unicodedata.normalize("NFKC", sentence).lower()
+    for pattern, replacement in _PLAIN:
+        text = re.sub(pattern, replacement, text)
+    text = re.sub(r"[a-z]{4,14}\b", _unscrambled, text)
+    for pattern, replacement in _IDIOMS:
+        text = re.sub(pattern, replacement, text)
+    text = " ".join(re.sub(rf"\b(?:(?:a |{_SMALL} )?hundred(?: (?:and )?{_SMALL})?|{_SMALL})\b", _number, text).split())
+    unit = re.search(r"\d ?(km/h|kph|kmh|mph|m/s|miles an hour)", text)  # as in "at 50 km/h, then slow to 30"
+    bare = r"\b((?:to|at|doing|from) \d+)(?= [,.;]| and| then| (?:up |down )?to \d|$)"
+    return re.sub(bare, rf"\1 {unit[1]}", text) if unit else text
