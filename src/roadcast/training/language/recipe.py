@@ -1,7 +1,7 @@
 """The recipe of a reader: LoRA on a causal language model, with a loss on the answers alone."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,7 +94,8 @@ class ReaderRecipe:
 
         config = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules="all-linear", task_type="CAUSAL_LM")
         self.tuned: Any = get_peft_model(self.network, config).to(self.device)
-        for module in self.tuned.modules():  # autocast would only cast them back
+        layers: Iterable[Any] = self.tuned.modules()
+        for module in layers:  # autocast would only cast them back
             if hasattr(module, "cast_input_dtype_enabled"):
                 module.cast_input_dtype_enabled = False
         return Adapter(self.tuned)
