@@ -15,23 +15,23 @@ from roadcast.traffic.bev.fields import Fields
 from roadcast.traffic.bev.pictures import PIXELS_A_METRE, fields_of_picture
 from roadcast.traffic.bev.sketch import Sketch
 
-PICTURE_STEPS = 20
+FIELD_STEPS, PICTURE_STEPS = 12, 20
 
 
 @torch.no_grad()
-def sample_fields(network: RoadUNet, sketch: Sketch, steps: int = 12, eta: float = 1.0) -> Fields:
+def sample_fields(network: RoadUNet, sketch: Sketch) -> Fields:
     device, generator = next(network.parameters()).device, torch.Generator().manual_seed(sketch.seed)
     given, strips = (
         torch.from_numpy(part)[None].to(device) for part in (sketch.conditions.channels, sketch.conditions.strips)
     )
     scheduler = road_scheduler()
-    scheduler.set_timesteps(steps)
+    scheduler.set_timesteps(FIELD_STEPS)
     noisy = road_noise(strips, generator)
     for timestep in scheduler.timesteps:
         with torch.autocast(device.type, torch.bfloat16, prefers_bfloat16(device)):
             clean = network(noisy, timestep[None].to(device), given, strips)
         noisy = scheduler.step(
-            clean, timestep, noisy, eta=eta, variance_noise=road_noise(strips, generator)
+            clean, timestep, noisy, eta=1.0, variance_noise=road_noise(strips, generator)
         ).prev_sample
     return Fields.unpacked(clean[0].cpu().numpy(), sketch.conditions.guide)
 

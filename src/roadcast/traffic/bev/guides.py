@@ -32,18 +32,25 @@ def guides_of(paths: Sequence[PosePath], beyond: float) -> list[PosePath]:
     known = _Flow(guides)
     driven = [path for path in (ego, *others) if path.moving and path.drives_forwards]
     for path in sorted(driven, key=lambda path: -len(path.points)):
-        course, probe = _out_of_turns(path), np.arange(STEP, _PROBE, STEP)
-        probed = course.continued(-probe * course.directions[0], probe * course.directions[-1])
+        course = _out_of_turns(path)
+        back = _probe(-course.directions[::-1])
+        probed = course.continued(back, _probe(course.directions))
         for stretch in runs(~known.runs_beside(probed)):
             behind, ahead = stretch.start == 0, stretch.stop == len(probed.points)
             if (behind or ahead) and probed.part(stretch).moving and len(guides) < MAX_GUIDES:
                 # At least the path's own last few metres, and none of the probe.
-                first = min(max(stretch.start - len(probe), 0), len(course.points) - 4)
+                first = min(max(stretch.start - len(back), 0), len(course.points) - 4)
                 guides.append(
-                    flow.continued(course.part(slice(first, max(stretch.stop - len(probe), 4))), beyond, behind, ahead)
+                    flow.continued(course.part(slice(first, max(stretch.stop - len(back), 4))), beyond, behind, ahead)
                 )
                 known = _Flow(guides)
     return guides + _roundabouts(driven)
+
+
+def _probe(directions: Points) -> Points:
+    """Offsets straight on from a path's end, unless the vehicle was still steering there."""
+    steady = len(directions) > 8 and np.abs(np.angle(directions[-8:] / directions[-1])).max() < 0.1
+    return directions[-1] * np.arange(STEP, _PROBE * steady, STEP)
 
 
 def _before_u_turn(path: PosePath) -> PosePath:
@@ -124,7 +131,7 @@ def side_roads(
     rng, left = np.random.default_rng(seed), -1 if mirrored else 1
     busy, others = KDTree(to_xy(poses_of(paths)[0])), poses_of(guides[1:])[0]
     standing = poses_of([path for path in paths if not (path.moving and path.category in VEHICLES)])[0]
-    for at in rng.uniform(60, 240, len(main.points) // 60).cumsum().astype(int):
+    for at in rng.uniform(60, 400, len(main.points) // 60).cumsum().astype(int):
         kind, around = rng.integers(3), slice(at - 30, at + 30)
         if around.stop > len(main.points) or paths[0].speed > TOWN_SPEED or busy.query(to_xy(main.points[at]))[0] > 15:
             continue

@@ -45,7 +45,7 @@ def trace_road(
     parents = tree[0, :, 3] if contours else np.empty(0)
     patches, exits = [], []
     for outer in np.flatnonzero(parents < 0):
-        holes = [hole for hole in np.flatnonzero(parents == outer) if cv2.contourArea(contours[hole]) > 20 * _FINE**2]
+        holes = [hole for hole in np.flatnonzero(parents == outer) if cv2.contourArea(contours[hole]) > 50 * _FINE**2]
         if cv2.contourArea(contours[outer]) < 6 * _FINE**2:
             continue
         rings, found = zip(

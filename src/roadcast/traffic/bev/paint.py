@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from roadcast.scene.roadmap import Line, points_of
 from roadcast.traffic.bev.canvas import sample
-from roadcast.traffic.bev.curves import Points, faired, line_of, runs
+from roadcast.traffic.bev.curves import Points, faired, line_of, runs, unit
 from roadcast.traffic.bev.fields import Fields
 from roadcast.traffic.bev.paths import PosePath
 from roadcast.traffic.bev.ridges import Neighbours, Ribbon
@@ -36,12 +36,14 @@ def trace_crossings(fields: Fields, lanes: Sequence[Ribbon], road: shapely.Geome
             ):
                 # Of the bands within one patch, the narrowest lies clear of the junction's corners.
                 candidates.append((0.04 * paved.sum() - height, rays[[0, 1], paved.sum(axis=1)]))
-    bands: list[shapely.Geometry] = []
+    bands: dict[tuple[complex, complex], shapely.Geometry] = {}
     for _, ends in sorted(candidates, key=lambda candidate: candidate[0]):
         band = line_of(ends).buffer(_CROSSING_WIDTH / 2, cap_style="flat") & road
-        if all((band & other.buffer(2)).area < 0.15 * band.area and not band.intersects(other) for other in bands):
-            bands.append(band)
-    return bands
+        middle, axis = ends.mean(), complex(unit(ends[1] - ends[0]))
+        repeats = any(abs(middle - place) < 9 and abs((axis / way).real) > 0.8 for place, way in bands)
+        if not repeats and not shapely.intersects(band, list(bands.values())).any():
+            bands[middle, axis] = band
+    return list(bands.values())
 
 
 def paint_lines(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
+from scipy import ndimage
 
 from roadcast.errors import InputError
 from roadcast.scene.roadmap import Lane, RoadMap, Side, areas_of, points_of
@@ -51,7 +52,8 @@ class Sketch:
         canvas, domain, lift = self.canvas, self.conditions.domain, self.canvas.lift_shape
         road, exits = trace_road(fields.kerb, domain, self.conditions.guide, canvas.place(poses_of(self.vehicles)[0]))
         lanes = mended(trace_lanes(fields, domain, road), road)
-        crossings = trace_crossings(fields._replace(crossings=np.where(domain, fields.crossings, -1.5)), lanes, road)
+        inner = ndimage.binary_erosion(domain, iterations=8)  # a network mistakes the canvas's edge for a junction
+        crossings = trace_crossings(fields._replace(crossings=np.where(inner, fields.crossings, -1.5)), lanes, road)
         lanes = [run_on(lane, exits) for lane in lanes]
         paintable = road.buffer(-0.15) - shapely.union_all(crossings).buffer(1)
         drives = [canvas.place(path.points) for path in self.vehicles if path.moving]
