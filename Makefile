@@ -7,7 +7,7 @@ DATA ?= $(ROADCAST_TEST_DATA)/data
 .PHONY: demo test lint bench train pack
 
 demo: .venv/.installed
-	$(BIN)/roadcast generate --scene street --out runs/demo --overwrite
+	$(BIN)/roadcast generate "a truck cuts in from the left on a rainy night and we brake" --out runs/demo --overwrite
 
 test: .venv/.developing
 	$(BIN)/pytest

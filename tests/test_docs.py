@@ -8,8 +8,10 @@ import pytest
 
 import roadcast
 from roadcast.cli import main
+from roadcast.traffic.calls import CALLS
 
 ROOT = Path(__file__).parent.parent
+PAGES = ["README.md", "docs/generating.md", "docs/sentences.md"]
 
 
 def blocks(page, language):
@@ -23,7 +25,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "block", blocks("README.md", "sh") + blocks("docs/generating.md", "sh"), ids=lambda b: b.split()[-1]
+    "block", [block for page in PAGES for block in blocks(page, "sh")], ids=lambda b: b.split()[-1]
 )
 def test_commands(block, request, photo, drive):
     names = {"PHOTO": photo, "VIDEO": drive.folder / "cameras/CAM_FRONT.mp4"}
@@ -35,15 +37,26 @@ def test_commands(block, request, photo, drive):
         elif program == "roadcast":
             shorter = ["--frames", "5"] if words[0] == "generate" and "--frames" not in words else []
             main([str(names.get(word, word)) for word in words] + shorter)
-            assert Path(words[words.index("--out") + 1], "scene.json").exists()
+            out = Path(words[words.index("--out") + 1])
+            assert (out if words[0] == "scene" else out / "scene.json").is_file()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/generating.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_python(page, photo):
     (block,) = blocks(page, "python")
     names = {}
     exec(block.replace('"PHOTO"', repr(str(photo))), names)
     assert next(names["run"].frames("CAM_FRONT")).std() > 10
+
+
+def test_the_script_page():
+    Path("script.json").write_text(blocks("docs/scripts.md", "json")[0])
+    assert [event.call for event in roadcast.make_scene(script="script.json").story.events] == [
+        "cut_in",
+        "brake",
+        "stop",
+    ]
+    assert all(f"| `{call}` |" in (ROOT / "docs/scripts.md").read_text() for call in CALLS)
 
 
 def test_formats():

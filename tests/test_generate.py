@@ -155,7 +155,7 @@ def test_a_users_rig_is_used(tmp_path):
         ("--scene street --start -4", "outside the scene"),
         ("--scene street --speed 3", "speed applies only"),
         ("--scene broken.jpg", "UTF-8"),
-        ("", "give a scene"),
+        ("", "give a sentence"),
     ],
 )
 def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, monkeypatch, photo, refused, arguments, cause):

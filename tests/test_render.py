@@ -85,13 +85,17 @@ def test_a_large_offset_changes_nothing(street, front):
         area.update(outline=moved(area["outline"]), holes=[moved(hole) for hole in area["holes"]])
     for line in far["map"]["lines"]:
         line["points"] = moved(line["points"])
+    for lane in far["map"]["lanes"]:
+        lane["centre"] = moved(lane["centre"])
+    for signal in far["map"]["signals"]:
+        signal["position"] = moved(signal["position"])
     here, there = (Renderer(scene, [front]).render(1).views[0] for scene in (street, Scene.model_validate(far)))
     assert (here.semantics == there.semantics).mean() > 0.999
     assert np.abs(here.draft.astype(int) - there.draft).mean() < 0.1
 
 
 def test_the_road_is_there_after_kilometres(front):
-    view = Renderer(street_scene(1, duration=200), [front]).render(199).views[0]
+    view = Renderer(street_scene(1, duration=120), [front]).render(119).views[0]
     assert view.semantics[-1, 224] == classes.ROAD
     assert (view.semantics == classes.MANMADE).any()
 

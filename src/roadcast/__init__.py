@@ -1,4 +1,4 @@
-"""roadcast: a driving world model. A photo or a recorded drive in, labelled multi-camera video out."""
+"""roadcast: a driving world model. A sentence, a photo or a recorded drive in, labelled multi-camera video out."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,40 +6,55 @@ from typing import TYPE_CHECKING, Any
 from roadcast.api.authoring import make_scene
 from roadcast.api.generating import generate
 from roadcast.api.importing import import_argoverse2, import_nuscenes
+from roadcast.api.language import train_language
+from roadcast.api.language_scores import evaluate_language
 from roadcast.api.measuring import bench, evaluate_prediction
+from roadcast.api.roads import evaluate_roads, train_roads
 from roadcast.api.training import train_video
 from roadcast.errors import InputError
 
 if TYPE_CHECKING:
+    from roadcast.formats.argoverse2 import read_argoverse2
     from roadcast.formats.nuscenes.reader import read_nuscenes
     from roadcast.formats.occ3d import read_occupancy
+    from roadcast.formats.opendrive import read_opendrive
     from roadcast.formats.run import Run
     from roadcast.formats.scene_file import load_rig, load_scene, save_scene
+    from roadcast.formats.script_file import load_script, save_script
     from roadcast.geometry.camera import Camera
     from roadcast.render.renderer import Renderer
     from roadcast.render.voxels import cast_occupancy
     from roadcast.scene.scene import Scene
     from roadcast.scene.tracks import Track
-    from roadcast.traffic.street import street_scene
+    from roadcast.traffic.checks import check_scene
+    from roadcast.traffic.samples import street_scene
+    from roadcast.traffic.script import Script
 
 _LAZY = {
     "Camera": "geometry.camera",
     "Renderer": "render.renderer",
     "Run": "formats.run",
     "Scene": "scene.scene",
+    "Script": "traffic.script",
     "Track": "scene.tracks",
     "cast_occupancy": "render.voxels",
+    "check_scene": "traffic.checks",
     "load_rig": "formats.scene_file",
     "load_scene": "formats.scene_file",
+    "load_script": "formats.script_file",
+    "read_argoverse2": "formats.argoverse2",
     "read_nuscenes": "formats.nuscenes.reader",
     "read_occupancy": "formats.occ3d",
+    "read_opendrive": "formats.opendrive",
     "save_scene": "formats.scene_file",
-    "street_scene": "traffic.street",
+    "save_script": "formats.script_file",
+    "street_scene": "traffic.samples",
 }
 __all__ = [
-    "Camera", "InputError", "Renderer", "Run", "Scene", "Track", "bench", "cast_occupancy", "evaluate_prediction",
-    "generate", "import_argoverse2", "import_nuscenes", "load_rig", "load_scene", "make_scene", "read_nuscenes", "read_occupancy",
-    "save_scene", "street_scene", "train_video",
+    "Camera", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "bench", "cast_occupancy", "check_scene",
+    "evaluate_language", "evaluate_prediction", "evaluate_roads", "generate", "import_argoverse2", "import_nuscenes",
+    "load_rig", "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes", "read_occupancy",
+    "read_opendrive", "save_scene", "save_script", "street_scene", "train_language", "train_roads", "train_video",
 ]  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import tyro
 
-from roadcast.api import authoring, generating, importing, measuring, training
+from roadcast.api import authoring, generating, importing, language, language_scores, measuring, roads, training
 from roadcast.errors import InputError
 
 
@@ -30,6 +30,10 @@ def _describe_scene(scene: Any) -> str:
     ) + (f" The road model's licence is {scene.story.licence}." if scene.story.licence else "")
 
 
+def _as_json(scores: Any) -> str:
+    return json.dumps(scores, indent=2)
+
+
 def _wrote(path: Path) -> str:
     return f"Wrote {path}"
 
@@ -41,7 +45,11 @@ COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "import nuscenes": (importing.import_nuscenes, _wrote),
     "import argoverse2": (importing.import_argoverse2, _wrote),
     "train video": (training.train_video, _wrote),
-    "evaluate prediction": (measuring.evaluate_prediction, lambda scores: json.dumps(scores, indent=2)),
+    "train language": (language.train_language, _wrote),
+    "train roads": (roads.train_roads, _wrote),
+    "evaluate prediction": (measuring.evaluate_prediction, _as_json),
+    "evaluate language": (language_scores.evaluate_language, _as_json),
+    "evaluate roads": (roads.evaluate_roads, _as_json),
     "bench": (measuring.bench, lambda rows: "\n".join(map(str, rows))),
 }
 

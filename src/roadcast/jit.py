@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import logging
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels")
+CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels")
 _CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shapes.py")}
 
 
@@ -26,7 +28,10 @@ def _cache_folder(package: str) -> str:
     root = Path(__file__).parent
     compiled = [text for file in sorted((root / package).rglob("*.py")) if b"@helper" in (text := file.read_bytes())]
     compiled += [(root / name).read_bytes() for name in _CONSTANTS.get(package, ())]
-    return str(_CACHE / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
+    folder = CACHE / hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
+    if not folder.exists() and sys.stderr.isatty():
+        logging.getLogger(__name__).info("Compiling the %s kernels, this once.", package)
+    return str(folder)
 
 
 def kernel(function: Function) -> Function:

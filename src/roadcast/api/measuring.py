@@ -40,7 +40,7 @@ def evaluate_prediction(
 
 
 def bench(occupancy: File | None = None, rounds: int = 7) -> list[Any]:
-    """Time the occupancy renderer against Embree, and WEM against plain self-attention, side by side.
+    """Time scene making, the occupancy renderer against Embree, and WEM against plain self-attention.
 
     Args:
         occupancy: An Occ3D labels.npz to render. By default the built-in street is voxelised.
@@ -48,15 +48,17 @@ def bench(occupancy: File | None = None, rounds: int = 7) -> list[Any]:
     """
     require_extra("embreex", "bench")
     from roadcast.benchmarks import occupancy as casting
+    from roadcast.benchmarks import scenes
     from roadcast.formats.occ3d import read_occupancy
     from roadcast.render.voxelise import voxelise
     from roadcast.render.world import World
-    from roadcast.traffic.street import street_scene
+    from roadcast.traffic.samples import street_scene
 
     if rounds < 1:
         raise InputError("there must be at least one round")
     labels = read_occupancy(Path(occupancy)) if occupancy else voxelise(World(street_scene(), []).at(0))
-    results = casting.compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
+    results: list[Any] = scenes.measure(rounds)
+    results += casting.compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
     from roadcast.benchmarks import attention  # after the casting, which torch's idle threads would disturb
 
     return results + attention.compare(rounds)

@@ -20,6 +20,17 @@ class Comparison:
         return f"{self.job}: {self.ours_ms:.1f} ms, {verdict} {self.peer} ({self.peer_ms:.1f} ms). {self.note}".strip()
 
 
+@dataclass(frozen=True)
+class Timing:
+    """Of a job that has no peer."""
+
+    job: str
+    ms: float
+
+    def __str__(self) -> str:
+        return f"{self.job}: {self.ms:.1f} ms, or {1000 / self.ms:.1f} a second."
+
+
 def median_times(rounds: int, *rivals: Callable[[], object]) -> list[float]:
     """Milliseconds for each rival. They take turns, so that load affects all alike; a first round warms up."""
     times: list[list[float]] = [[] for _ in rivals]

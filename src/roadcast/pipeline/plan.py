@@ -23,11 +23,11 @@ from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follo
 from roadcast.pipeline.request import MAX_FRAMES, Request
 from roadcast.scene.scene import Photo, Scene
 from roadcast.scene.tracks import ego_track
-from roadcast.traffic.street import street_scene
+from roadcast.traffic.calls import MAX_SECONDS
+from roadcast.traffic.samples import street_scene
 
 FRAMES, FPS, SPEED = 25, 10.0, 7.0
 BUILT_IN_SCENE = "street"
-MAX_STREET_SECONDS = 600
 SAME_MOMENT = 0.06
 """Seconds within which a photo is the frame itself."""
 _FRESH = 1.0  # seconds for which a photo may stand for the start
@@ -108,8 +108,8 @@ def _load(request: Request, duration: float, notes: list[str]) -> Scene:
         scene = author(request, duration + (request.start or 0) if request.frames else None)
     elif request.scene == BUILT_IN_SCENE:
         duration = max(10, duration + (request.start or 0))
-        if duration > MAX_STREET_SECONDS:
-            raise InputError(f"the built-in street lasts at most {MAX_STREET_SECONDS} seconds")
+        if duration > MAX_SECONDS:
+            raise InputError(f"the built-in street lasts at most {MAX_SECONDS} seconds")
         scene = street_scene(request.seed or 0, duration)
     else:
         scene = request.scene if isinstance(request.scene, Scene) else load_scene(request.scene)

@@ -101,4 +101,5 @@ def _out_of_the_way(
         [not role.first("reverse", "wrong_way", "collide") and not role.on_foot for role in cast.order] + [False]
     )
     follows = (offsets.real < -6 - flow) & (np.abs(offsets.imag) < 1) & leads[pairs[:, 0]]
-    return np.delete(np.flatnonzero(kept), pairs[~follows, 1])
+    behind_ego = np.isin(pairs[:, 1], pairs[follows & (pairs[:, 0] == 0), 1])  # and so behind all that the ego sees
+    return np.delete(np.flatnonzero(kept), pairs[~follows & ~behind_ego, 1])

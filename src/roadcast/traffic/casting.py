@@ -8,6 +8,7 @@ from roadcast.errors import InputError
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO, EGO_SIZE
 from roadcast.traffic.network import SIGN, other_side
+from roadcast.traffic.roads import JUNCTIONS
 from roadcast.traffic.roles import AT_JUNCTION, KINDS, PURSUITS, Role, Size
 from roadcast.traffic.script import ON_FOOT, THINGS, Agent, RoadKind, Script
 
@@ -22,8 +23,8 @@ class Cast:
         self.roles = {agent.id: Role(agent, self._size(agent)) for agent in script.cast}
         self.ego = self.roles[EGO]
         self.flow = self._flow()
-        self._set_speed(self.ego, self.flow)
         self.ego.place = self.ego.agent.place or self._own_place(self.ego) or "same"
+        self._set_speed(self.ego, self.flow)
         self._choose_sides(self.ego)
         waiting = list(self.roles.values())[1:]
         self.order = [self.ego]
@@ -86,7 +87,8 @@ class Cast:
         at_rest = agent.kind in THINGS or role.place.startswith(("kerb", "pavement")) if opening is None else False
         at_rest |= role.place.startswith("kerb") and role.first("pull_out") is not None
         at_rest |= opening is not None and opening.call in (*_STANDING, "cross", "dart_out")
-        role.speed = agent.speed if agent.speed is not None else 0 if at_rest else role.pace
+        waits_to_cross = opening is not None and opening.call in ("cross", "dart_out")  # its speed is for crossing
+        role.speed = agent.speed if agent.speed is not None and not waits_to_cross else 0 if at_rest else role.pace
 
     def _own_place(self, role: Role) -> str | None:
         """Where its steps need it to start."""
@@ -108,7 +110,7 @@ class Cast:
                     return f"kerb_{getattr(step, 'side', None) or self.keep}"
         if aimed is not None and aimed.call == "cut_in":
             return other_side(aimed.side or other_side(self.keep))
-        if aimed is not None and aimed.call == "yield" and self.kind in ("crossroads", "t_junction", "roundabout"):
+        if aimed is not None and aimed.call == "yield" and self.kind in JUNCTIONS:
             across = getattr(self.ego.first("turn"), "direction", None) == other_side(self.keep)
             return "oncoming" if across and self.kind != "roundabout" else f"cross_{other_side(self.keep)}"
         return f"pavement_{self.keep}" if role.agent.kind == "pedestrian" else "same"
@@ -133,10 +135,22 @@ class Cast:
             role.speed = role.pace = min(role.pace, 12)
         if agent.speed is None and role.first("dart_out"):
             role.pace = max(role.pace, 3.2)
+        queues = self.ego.speed == 0 and self.kind in JUNCTIONS and role.first("turn") is not None and not own
+        if queues and along and agent.speed is None and (agent.ahead or 0) >= 0:
+            role.speed = 0
         role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
+        if agent.ahead is None and role.speed == 0 and not role.cover and base is self.ego:
+            role.ahead += self._driven_before(role)
         if agent.ahead is None and role.ahead > 0 and (within := self._cue_distance(role)):
             role.ahead = max(role.ahead, within + 1.5 * self.ego.pace * (1 + (role.place == "oncoming")))
         self._make_room(role, base)
+
+    def _driven_before(self, role: Role) -> float:
+        """How far the ego drives in other manoeuvres before the one that concerns this agent."""
+        for step in self.ego.agent.do:
+            if role.agent.id in (getattr(step, "target", None), step.when and step.when.agent):
+                return self.ego.lead_up((step.call,))
+        return 0
 
     def _cue_distance(self, role: Role) -> float:
         """The greatest distance between it and the ego at which a step of either is to start."""
@@ -172,6 +186,8 @@ class Cast:
             return (pace + role.pace) * (5.5 if role.first("swerve", "wrong_way", "collide") else 3.3) * jitter + 5
         if aimed is not None and aimed.call == "yield" and self.ego.place.startswith("kerb") and not role.on_foot:
             return -half - 2 * role.pace
+        if aimed is not None and aimed.call == "collide" and self.ego.first("reverse"):
+            return -half - 4
         if role.first("cross", "dart_out"):
             far_side = not role.place.endswith(self.keep)
             to_lane = 2.5 + far_side * (6.8 * (self.script.road.lanes or 1) - 1)
@@ -182,6 +198,7 @@ class Cast:
             hides = any(other.cover == role.agent.id for other in self.roles.values())
             half += 2 * pace * (hides and not role.place.endswith(self.keep))
             half += getattr(role.first("reverse"), "distance", 0)
+            half += 9 * (still and aimed is not None and aimed.call == "overtake")
             return half + (3 if still and role.lane is not None else 8 + (3.4 * pace + pace**2 / 25) * jitter)
         if own is not None and own.call == "cut_in":
             return half + 1.5 * jitter
@@ -209,5 +226,5 @@ class Cast:
             shared = other.lane == role.lane and (
                 role.lane is not None or (other.place == role.place and not role.on_foot)
             )
-            if shared and abs(other.ahead - role.ahead) < least and (other is not self.ego or gap < 2):
+            if shared and abs(other.ahead - role.ahead) < least and (other not in (self.ego, base) or gap < 2):
                 role.ahead = other.ahead + onward * least

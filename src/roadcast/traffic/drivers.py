@@ -74,7 +74,9 @@ def _claim(agent: Any, room: float, rank: float) -> float:
     """When it would reach a crossing point, less its right of way. One that cannot stop comes before all others."""
     if room < agent["speed"] ** 2 / (2 * 7.5) - 0.3:
         return room - 1000
-    return room / max(agent["speed"], 0.5 if agent["on_foot"] else 2.5) + rank + agent["deference"]
+    return (
+        room / max(agent["speed"], agent["wanted_speed"] + 0.1 if agent["on_foot"] else 2.5) + rank + agent["deference"]
+    )
 
 
 @helper

@@ -132,6 +132,8 @@ def _brief(actor: Actor, cast: Cast) -> None:
         state["ignored"], target.state["ignored"] = target.number, actor.number
     if role.first("overtake", "change_lane", "swerve"):
         state["standstill"] = 2 + 1.5 * actor.length  # leaves room to steer out
+    backing = (other.first("reverse") for other in cast.order if other is not role and not other.first("collide"))
+    state["standstill"] += max((step.distance + 1 for step in backing if step), default=0)
 
 
 def perform(cast: Cast, network: Network, stage: Stage, lights: Lights, background: Agents, least: float) -> Take:

@@ -28,7 +28,7 @@ PURSUITS = ("cut_in", "overtake", "follow", "collide")
 _SECONDS = {"change_lane": 4.5, "cut_in": 4.5, "cut_out": 4, "overtake": 11, "swerve": 4, "merge": 6, "accelerate": 4.5}
 
 
-@dataclass
+@dataclass(eq=False)
 class Role:
     """An agent with everything decided."""
 

@@ -1,4 +1,4 @@
-"""Random scripts across the whole library, for tests, benchmarks and training data."""
+"""Ready-made scenes: the built-in street, and random scripts across the whole library."""
 
 from typing import Any
 
@@ -115,3 +115,10 @@ def sample_script(seed: int) -> Script:
 
 def sample_scene(seed: int) -> Scene:
     return direct(sample_script(seed), seed)
+
+
+def street_scene(seed: int = 0, duration: float = 10.0) -> Scene:
+    """A drive through a town's crossroads, past parked cars and people. It differs with the seed."""
+    road = {"kind": "crossroads", "lanes": 2 - (seed % 3 == 2), "parking": True}
+    script = {"road": road, "agents": [{"id": "ego", "do": [{"call": "cruise"}]}], "duration": duration}
+    return direct(Script.model_validate(script), seed).model_copy(update={"name": "street", "story": None})

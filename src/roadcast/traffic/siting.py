@@ -115,7 +115,7 @@ def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator)
     ]
     where = [SIGN[side] for side in cast.script.traffic.where if side in SIGN]
     needed = max(visited + where) - min(visited + where) + 1
-    if "u_turn" in calls:
+    if "u_turn" in calls and kind != "roundabout":
         needed = max(
             needed, *(2 + (role.size[0] > 5) + (role.size[0] > 9) for role in cast.order if role.first("u_turn"))
         )

@@ -99,7 +99,9 @@ class _Placer:
             return (walkers or [3.5 * ego.speed + 8])[0] + 2 if cast.script.road.crossing else 12
         needs = []
         queued = ego.speed == 0 and not ego.place.startswith("kerb")
-        for role in (role for role in cast.order if role.lane is not None and (role.speed == 0 or not queued)):
+        for role in (
+            role for role in cast.order if role.lane is not None and (role.speed == 0 or role.ahead > 0 or not queued)
+        ):
             waits = role.speed == 0 and (queued or role.lead_up(FEATURES) == 0) and not role.place.startswith("kerb")
             braking = role.pace**2 / 5 * bool(role.first("stop_at_line") or cast.script.road.light)
             driving = (
@@ -127,7 +129,7 @@ class _Placer:
         agent["offset_from"] = agent["offset_to"] = left
         agent["speed"] = agent["wanted_speed"] = role.speed
         if not role.on_foot:
-            self._check_lanes(role, point)
+            self._check_lanes(role, network.ahead(self.start, 30) if role.place == "ramp" else point)
             self._route(number, role, point)
 
     def _along_road(self, role: Role) -> tuple[int, float]:
@@ -236,12 +238,15 @@ class _Placer:
 
     def _route(self, number: int, role: Role, point: int) -> None:
         step, network = role.first("turn", "exit"), self.network
-        if (step is None and self.cast.kind != "roundabout") or role.first("turn", "exit", "u_turn") is not step:
+        circles = self.cast.kind == "roundabout"
+        if not circles and (step is None or role.first("turn", "exit", "u_turn") is not step):
             return
-        direction = getattr(step, "direction", "exit") if step else "straight"
+        direction = getattr(step, "direction", "exit") if step else "back" if role.first("u_turn") else "straight"
         moved = role.lanes_visited(FEATURES)[-1] - (role.lane or 0)
         approach = network.approach_from(self._need(network.shifted(point, moved), "lane to turn from"))
         way = None if approach is None else network.way(approach, direction)
+        if way is None and moved and not self.strict:
+            return  # it will move over by itself
         if way is None:
             raise Misfit(f"{'exit' if direction == 'exit' else f'way {direction}'} from the lane of {role.agent.id}")
         self.result.ways[number] = way

@@ -25,7 +25,7 @@ from roadcast.render.renderer import Controls, Renderer
 from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import ego_track
-from roadcast.traffic.street import street_scene
+from roadcast.traffic.samples import street_scene
 
 Example = dict[str, np.ndarray]
 """`draft`, `cues`, `path` and `times` as in `Conditions`, then `target` and `guide`: see `_guide`."""

@@ -23,8 +23,9 @@ _PACES = {"slow": (0, 7), "medium": (5, 15), "fast": (11, np.inf)}
 
 def road_features(ego: Movement) -> set[str]:
     road, path = ego.road, shapely.multipoints(np.column_stack([ego.place.real, ego.place.imag]))
-    own, opposite = road.abreast(ego.place[-1], ego.along[-1])
-    divided = len(own) > 1 and not (np.abs(own[:, None] - opposite) < 5.5).any()
+    ends = [road.abreast(ego.place[at], ego.along[at]) for at in (0, -1)]  # either may lie on a ramp
+    divided = any(len(own) > 1 and not (np.abs(own[:, None] - opposite) < 5.5).any() for own, opposite in ends)
+    opposite = ends[-1][1]
     junctions = {road.junction_kind(junction) for junction in road.junctions if path.distance(junction) < 40}
     signals = {signal.kind for signal in road.map.signals if path.distance(shapely.Point(signal.position)) < NEAR}
     bend = np.unwrap(np.angle(ego.lane.direction**2)) / 2 * (not junctions)

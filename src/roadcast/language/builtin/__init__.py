@@ -18,6 +18,8 @@ from roadcast.language.builtin.words import split
 from roadcast.language.reading import Reading, check_length
 from roadcast.traffic.script import THINGS, Script
 
+_AIMED = ("overtake", "collide", "follow", "tailgate", "cut", "block")
+
 
 def read(sentence: str) -> Reading:
     check_length(sentence)
@@ -29,11 +31,10 @@ def read(sentence: str) -> Reading:
     ego = outline.ego
     if outline.road.get("light") == "turns_green" and not ego.has("wait", "stop_at_line", "stop", "start", "brake"):
         held_up = any(sketch.is_standing for sketch in outline.sketches[1:])
-        ego.steps[:] = (
-            call("wait")
-            if held_up and not ego.has("overtake")
-            else call("start") + [step for step in ego.steps if step != {"call": "accelerate"}]
-        )
+        onward = [
+            step for step in ego.steps if step != {"call": "accelerate"} and (not held_up or step["call"] == "overtake")
+        ]
+        ego.steps[:] = call("wait" if held_up else "start") + onward
     cue(outline, deeds)
     refuse_nonsense(outline, deeds)
     outline.settle_lanes()
@@ -101,13 +102,18 @@ def _is_heading(outline: Outline, action: Action) -> bool:
 def _find_doer(outline: Outline, action: Action) -> None:
     """Turn a passive round, and give a verb such as "cut-in", which names nobody, to another than the ego."""
     verb, parse = action.verb, outline.parse
-    passive = action.passive or (verb.form == "ed" and action.object("by") is not None)
-    if passive and verb.value in ("overtake", "collide", "follow", "tailgate", "cut", "block") and verb.text != "stuck":
+    passive = action.passive or ((verb.form == "ed" or action.implicit) and action.object("by") is not None)
+    if passive and verb.value in _AIMED and verb.text != "stuck":
         doer = action.object("by") or (
             outline.latest_other(parse.ego).party if action.subjects == [parse.ego] else parse.ego
         )
         action.objects, action.subjects = [(None, party) for party in action.subjects], [doer]
-    if action.subjects == [parse.ego] and action.object(None) is parse.ego and parse.parties[1:]:
+    if (
+        verb.value in _AIMED
+        and action.subjects == [parse.ego]
+        and action.object(None) is parse.ego
+        and parse.parties[1:]
+    ):
         action.subjects = parse.parties[-1:]  # the ego does nothing to itself
     if action.implicit and not action.objects and verb.value in ("cut", "tailgate", "cross"):
         busy = [party for item in parse.actions for party in (*item.subjects, item.object())]

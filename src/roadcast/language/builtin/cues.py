@@ -168,7 +168,7 @@ def _set_when(deed: Deed, cause: _Cause) -> None:
         and other.index(theirs) >= 0
         and (ended or not (theirs["call"] in _AT_A_PLACE or from_elsewhere))
     ):
-        delay = when.get("delay", 0 if ended else _REACTION_TIME)
+        delay = when.get("delay", 0 if ended else _REACTION_TIME * (1 + (step["call"] == "change_lane")))
         step["when"] = {
             "agent": other.id,
             "step": other.index(theirs),

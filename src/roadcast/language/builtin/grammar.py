@@ -48,10 +48,12 @@ class Parse:
 
     def _open(self, link: str) -> None:
         clause = self._clause
-        opening = clause.pending if clause.action is None and not clause.subjects else []
+        trails = link == "stop" and bool(self.actions) and self.actions[-1].sentence == self._sentence
+        opening = clause.pending if clause.action is None and not clause.subjects and not trails else []
         clause.pending = [] if opening else clause.pending
         self._close()
-        self._clause = _Clause(link, pending=opening)
+        dropped = ("not", "speed") if link == "stop" else ("not",)
+        self._clause = _Clause(link, pending=[word for word in opening if word.tag not in dropped])
 
     def _close(self) -> None:
         clause, pending = self._clause, Phrase(self._clause.pending)
@@ -61,6 +63,17 @@ class Parse:
             clause.action = self._echo(
                 clause.subjects, [word for word in self.actions[-1].words if word.tag in ("side", "particle")]
             )
+            clause.action.verb.value = "echo" if not pending.find("not") else clause.action.verb.value
+        elif (
+            clause.action is None
+            and clause.link == "then"
+            and clause.subjects
+            and all(word.tag in ("setting", "filler", "article") for word in said.words)
+            and self.actions
+            and self.actions[-1].objects
+        ):
+            self._main = self.actions[-1].subjects  # as in "we pass a car and then a lorry"
+            self._echo(self._main, []).objects = [(None, party) for party in clause.subjects]
         elif clause.action is None and clause.subjects and clause.link in SUBORDINATE:  # as in "when we are 15 m away"
             subject = clause.subjects[0]
             del subject.words[clause.mark :]
@@ -94,7 +107,13 @@ class Parse:
         ):
             self.actions[-1].words += clause.pending  # as in "lane change, left then right"
             clause.pending = []
-        if word.value == "then" and before.tag == "side" and coming.tag == "side" and self.actions:
+        if (
+            word.value == "then"
+            and self.cursor.after().tag == "side"
+            and self.actions
+            and not self.cursor.after().text.startswith(("on", "in", "at", "from"))
+            and self.cursor.after("side").tag != "verb"
+        ):
             self._open("then")
             self._clause.action = self._clause.head = self._echo(self.actions[-1].subjects, [])
             return
@@ -137,6 +156,7 @@ class Parse:
         if word.tag == "not" and not adverb and (clause.action is not None or word.text in ("no", "without")):
             return  # it denies something other than an action
         early = clause.action is None and word.tag in ("delay", "force", "not", "seconds")
+        early &= not (word.tag == "seconds" and cursor.before().tag == "state")
         if clause.head is None or adverb or early or self._is_attribute(word):
             clause.pending.append(word)
             return
@@ -220,7 +240,7 @@ class Parse:
             )
         else:
             last = self._main or (self.actions[-1].subjects if self.actions else [])
-            party = self.known.by_pronoun(last[0] if last and clause.action is None else None, acting)
+            party = self.known.by_pronoun(word.text, last[0] if last and clause.action is None else None, acting)
         clause.pending = [item for item in clause.pending if item not in traits.words]
         party.words += traits.words
         self._mention(party)
@@ -280,6 +300,8 @@ class Parse:
         if self.known.labelled and earlier is None and not clause.subjects and not self._main:
             return None
         subjects, link = self._subjects_of(word, before)
+        if subjects == [self.ego] and earlier is None and not clause.subjects and self.actions:
+            self._main = subjects
         if (
             (noun or word.form == "ing") and link == "so" and earlier is None and not clause.subjects
         ):  # as in "forcing an emergency stop"
@@ -334,7 +356,7 @@ class Parse:
             lets = action is not None and action.verb.value in ("yield", "see")
             purpose = before.tag == "to" and relation != "for" and not lets
             finite = action is None and clause.subjects and verb.form not in ("ing", "ed")
-            purpose |= any(word.text == "without" for word in clause.pending)
+            purpose |= before.value == "by" or any(word.text == "without" for word in clause.pending)
             if not (purpose or finite or (party is self.ego and (relation is not None or not lets))):
                 return [party], "nested" if action else clause.link
         if action is not None and clause.fronted:
@@ -348,7 +370,7 @@ class Parse:
         """The subject of a clause that names none, by which earlier one its verb agrees with."""
         main, last = self._main or [self.ego], self.actions[-1] if self.actions else None
         if last is None or not last.subjects or self._clause.link == "stop":
-            return main
+            return [self.ego] if verb.form == "base" and not self.known.labelled else main  # an order
         modal = any(
             word.tag in ("not", "to") or word.text in ("must", "will", "can", "does") for word in self._clause.pending
         )
@@ -364,5 +386,6 @@ class Parse:
 
 def _names_a_party(word: Word) -> bool:
     return word.text in _ATTRIBUTIVE or (
-        word.text in ("oncoming", "opposing", "wrong way", "crossing", "cross", "lateral") and word.tag != "verb"
+        word.text in ("oncoming", "opposing", "approaching", "wrong way", "crossing", "cross", "lateral")
+        and word.tag != "verb"
     )

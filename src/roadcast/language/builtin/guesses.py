@@ -1,4 +1,4 @@
-"""What an unknown word must be, from where it stands: a road user, or a verb of motion. It is still reported as unused."""
+"""What an unknown word must be, from where it stands: a road user or a verb of motion. It is still reported."""
 
 import itertools
 
@@ -65,6 +65,8 @@ def _is_noun(cursor: Cursor, word: Word) -> bool:
         or after.text in ("that", "which", "who")
         or after.value == "ahead"
     )
+    if opener.tag == "article" and any(item.value == "pedestrian" for item in cursor.words[: cursor.at]):
+        return earlier.tag == "link" and acts  # a child chases a ball, not a car
     if opener.tag == "article":
         return (
             (earlier.tag == "link" and acts)

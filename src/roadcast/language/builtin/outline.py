@@ -118,6 +118,10 @@ class Outline:
         return any(sketch.has(*calls) for sketch in self.sketches)
 
     @property
+    def first_side(self) -> str | None:
+        return next((word.value[1] for word in self.parse.words if word.tag == "side"), None)
+
+    @property
     def tells_in_past(self) -> bool:
         return (
             sum(
@@ -183,6 +187,9 @@ class Outline:
         )
         return bool(named) or any(action.verb.value == "turn" for action in self.parse.actions)
 
+    def next_link(self, action: Action) -> str | None:
+        return next((item.link for item in self.parse.actions[self.parse.actions.index(action) + 1 :]), None)
+
     def next_verb(self, action: Action, *verbs: str) -> bool:
         later = self.parse.actions[self.parse.actions.index(action) + 1 :]
         return any(item.verb.value in verbs for item in later[:1])
@@ -209,13 +216,16 @@ class Outline:
         sketch.side = sketch.side or unused.side("on", "from")
         if isinstance(phrase, Party):
             sketch.pace = sketch.pace or unused.take("pace")
+        if isinstance(phrase, Party) and sketch.fields.get("speed") == 0 and (seconds := unused.take("seconds")):
+            sketch.steps.insert(0, {"call": "wait", "seconds": seconds})
         lanes = {"fast_lane": other_side(self.keep), "slow_lane": self.keep}
         sketch.side = sketch.side or next((side for name, side in lanes.items() if unused.has(name)), None)
         if sketch.id == EGO:
+            unused.has(*["kerb"] * sketch.parked)
             return
         if unused.has("oncoming") or unused.has("opposite_lane"):
             sketch.fields.setdefault("place", "oncoming")
-        if unused.has("across") and sketch.kind != "pedestrian":
+        if unused.has("across", "side_road") and sketch.kind != "pedestrian":
             sketch.fields.setdefault("place", f"cross_{sketch.side or other_side(self.keep)}")
         if unused.has("kerb", "pavement") and sketch.kind != "pedestrian":
             sketch.parked = sketch.parked or not sketch.steps or sketch.is_standing or sketch.kind == "bicycle"

@@ -104,7 +104,7 @@ def _distance(outline: Outline, sketch: Sketch, fields: Fields) -> None:
             }
             fields.setdefault("place", "left" if relation == "beside" else "same")
     for relation, other, metres in outline.ego.party.relations:
-        if other is sketch.party and relation != "from_behind" and not outline.ego.has("cut_in", "follow"):
+        if other is sketch.party and relation != "from_behind" and not outline.ego.has("cut_in", "follow", "overtake"):
             if relation == "beside":
                 fields.setdefault("place", "left")
             elif metres or relation == "ahead":

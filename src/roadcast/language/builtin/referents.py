@@ -39,9 +39,12 @@ class Referents:
     def by_label(self, number: float) -> Party | None:
         return self.ego if number == 1 else next((party for party in self.parties if party.label == number), None)
 
-    def by_pronoun(self, subject: Party | None, acting: list[Party]) -> Party:
+    def by_pronoun(self, text: str, subject: Party | None, acting: list[Party]) -> Party:
         """`subject` is that of the clause before, if the pronoun opens its own."""
         others = self.parties[1:]
+        people = [party for party in others if party.kind in ("pedestrian", "bicycle") and party not in acting]
+        if people and text in ("he", "she", "him", "her"):
+            return people[-1]
         if subject is not None and (subject is not self.ego or self.labelled or not (self.ego_is_we or others)):
             return subject
         return next((party for party in [self.latest, *others[::-1]] if party and party not in acting), self.ego)

@@ -43,7 +43,11 @@ class Setting:
         vaguer |= value == "heavy" and into.get(key) == "jam"
         if key == "line" or vaguer or (key == "light" and into.get(key) == "turns_green"):
             word.used = True
-        elif key in ("kind", "light") or value == "jam" or into.get(key, value) in ("clear", "day", "lights", value):
+        elif (
+            key in ("kind", "light")
+            or value in ("jam", "night")
+            or into.get(key, value) in ("clear", "day", "lights", value)
+        ):
             into[key], word.used = value, True
 
     def _count_lanes(self, word: Word, before: Word, after: Word) -> None:

@@ -11,7 +11,7 @@ _SPELT = "|".join(sorted(_NUMBERS, key=len, reverse=True))
 _SMALL = rf"(?:{_SPELT})(?:(?<=ty) (?:{_SPELT}))?"
 _OFTEN_MISTYPED = (
     "right left pedestrian truck brakes vehicle overtakes overtake cyclist bicycle motorcycle highway intersection "
-    "junction roundabout accelerate accelerates swerves swerve traffic crosses crossing oncoming changes behind suddenly"
+    "junction roundabout accelerate accelerates swerves swerve traffic crosses crossing oncoming changes behind"
 )
 _PLAIN = (
     (r"[\u2018\u2019`]|\\u2019", "'"),
@@ -39,20 +39,26 @@ _IDIOMS = (
     (r"\b(unprotected (?:left|right))\b(?! turn| hand)", r"\1 turn"),
     (r"\b(?:the |our )?aeb(?: system)? (?:kicks in|triggers|fires|engages|activates|intervenes)", "we brake hard"),
     (r"\bemergency braking (?:kicks in|triggers|fires|engages|activates)", "we brake hard"),
-    (r"\b(?:an? |the )?red light (?:violator|runner|jumper)\b(?: (\w+)(?= approach| com| from))?", r"a car \1 running a red light ,"),
+    (r"\b(?:an? |the )?red light (?:violator|runner|jumper)\b(?: (\w+)(?= approach| com| from))?",
+     r"a car \1 running a red light ,"),
     (r"\b(?:an? )?tailgater\b", "a car tailgating us"),
-    (r"\b(?:right )?(?:up|on) (?:my|our) (?:backside|arse|ass|bumper)\b|\brid\w+ (?:my|our) (?:bumper|tail)", "tailgating us"),
+    (r"\b(?:right )?(?:up|on) (?:my|our) (?:backside|arse|ass|bumper)\b|\brid\w+ (?:my|our) (?:bumper|tail)",
+     "tailgating us"),
     (r"\binto the (?:back|rear|side) of\b", "into"),
     (r"\b(turn\w*|spin\w*|swing\w*) (?:the|my|our) car (a?round)", r"turn \2"),
-    (r"\b(?:(?:is|was|are|were) )?(?:cannot|unable to|fail\w* to|not) avoid (?:striking|hitting|crashing into|colliding with)", "hit"),
+    (r"\b(?:(?:is|was|are|were) )?(?:cannot|unable to|fail\w* to|not) avoid (?:striking|hitting|crashing into"
+    r"|colliding with)", "hit"),
     (r"\b(?:with )?(?:the|our) engine idling\b", "we wait"),
     (r"\bat no point do(?:es)? (we|i|the ego|ego)\b", r"\1 never"),
     (r"\b(?:neither|nor) (?:do|can|does) (we|i)\b", r"\1 do not"),
     (r"\b(?:do(?:es|ing)?|did) (?:the same|likewise|so too)\b|\bfollow\w* suit\b", "do"),
     (r"\bas well\b", "too"),
+    (r"\bto (?:drop|pick|let) \w+(?: \w+)? (?:off|up|out|on)(?= [,.;]| and|$)|\bto (?:drop off|pick up|collect) (?:an? )?\w+", ""),
+    (r"\b(?:sandwiched|boxed in|stuck|driving) between\b|\bare between\b", "with"),
     (r"\bboth of us\b", "us and it"),
     (r"\b(?:, )?(?:one )?(?:from|on) (?:each|either) side\b(?<!parked on each side)", "each side"),
-    (r"(?:, )?\bone (?:from|on) (?:the|our|my) (left|right) (?:, )?(?:and )?(?:one|the other) (?:from|on) \w+ (?:left|right)", r"on the \1 each side"),
+    (r"(?:, )?\bone (?:from|on) (?:the|our|my) (left|right) (?:, )?(?:and )?(?:one|the other) (?:from|on) \w+ (?:left"
+    r"|right)", r"on the \1 each side"),
     (r"\b(?:on|from) the (left|right) and (?:on |from )?the (?:left|right)\b", r"on the \1 each side"),
     (r"\bsingle (?=lane|track)", "1 "),
     (r"\b(?:a|one) (?=second\b(?! \w*(?:car|van|truck|bus|vehicle|cycl|pedestrian))|minute|car length)", "1 "),

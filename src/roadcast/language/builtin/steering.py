@@ -32,6 +32,10 @@ def approaching(c: Clause) -> Steps:
         joins = action.has("out", "our_lane") or c.verb in ("pull", "merge", "turn", "exit")
         me.side = side
         return c.cross_junction() + call("turn", direction=turn or side) * bool((turn or joins) and not me.has("turn"))
+    if c.verb == "veer" and (side := c.party.side("on")) and c.particle("oncoming").startswith("toward"):
+        action.has("oncoming", "back", "again")
+        me.side = side
+        return call("swerve", side=other_side(side), distance=0.9)
     coming = action.has("oncoming", "head_on")
     if not (coming or me.fields.get("place") == "oncoming" or c.party.has("oncoming")):
         return None
@@ -113,6 +117,15 @@ def at_kerb(c: Clause) -> Steps:
     leaves = (
         c.verb in ("start", "exit", "merge") or c.particle("out", "away", "off") or c.party.find("particle", "kerb")
     )
+    arrives = (
+        c.verb == "pull"
+        and c.particle("in", "over", "into")
+        and not c.particle("out", "away", "our_lane", "lane")
+        and kerb
+        and not c.party.find("particle", "kerb")
+    )
+    if arrives:
+        return park(c)
     parked = me.parked or (me.has("park") and me.is_standing) or (kerb and not me.steps and leaves)
     pulls = (
         c.verb == "pull"
@@ -126,8 +139,11 @@ def at_kerb(c: Clause) -> Steps:
             me.side = c.source() or c.keep
             return c.cross_junction() + call("turn", direction=me.side)
         me.parked = False
+        metres = None if c.is_ego else action.take("distance")
         return call(
-            "pull_out", side=None if me.steps else action.side("from", "on") or c.party.side("on", "from") or me.side
+            "pull_out",
+            when=metres and {"within": round(metres, 1)},
+            side=None if me.steps else action.side("from", "on") or c.party.side("on", "from") or me.side,
         )
     if pulls and me.has("cross_traffic") and not me.has("turn"):
         return call("turn", direction=me.last("cross_traffic").get("side", c.keep))
@@ -202,8 +218,11 @@ def cutting(c: Clause) -> Steps:
         and _is_in_front(c)
         and (not (sided or c.verb == "veer") or (action.object("ahead") and not placed and pushy))
     )
-    if not (c.verb == "cut" or (inwards and not c.is_ego) or in_front):
+    if not (c.verb == "cut" or (inwards and not c.is_ego) or (in_front and not c.at(*JUNCTIONS))):
         return None
+    if c.me.has("merge") and not c.is_ego:
+        action.has("our_lane", "in", "off", "ahead")
+        return []
     if c.particle("across") and not inwards and not any("lane" in word.text for word in action.words):
         return None
     action.has("our_lane", "in", "off", "into", "ahead", "lane", "across", "up")

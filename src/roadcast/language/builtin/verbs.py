@@ -16,6 +16,7 @@ from roadcast.language.builtin.clause import (
     call,
 )
 from roadcast.language.builtin.outline import Step
+from roadcast.language.builtin.phrases import SUBORDINATE
 from roadcast.language.builtin.walking import is_on_foot, on_foot
 from roadcast.traffic.network import other_side
 from roadcast.traffic.script import THINGS
@@ -33,7 +34,8 @@ def steps_of(c: Clause) -> Steps:
     if c.verb in ("brake", "slam", "stop") and (waited := c.action.object("for")) is not None:
         c.send_across(c.outline.sketch(waited), "cross")
     _qualify(c, steps)
-    c.outline.locate(c.me, c.action)
+    if c.action.verb.value != "be" or c.action.link not in SUBORDINATE:
+        c.outline.locate(c.me, c.action)
     return steps
 
 
@@ -47,11 +49,16 @@ def _qualify(c: Clause, steps: list[Step]) -> None:
         before = speeds[0][0] if len(speeds) > 1 else me.fields.get("speed", goal + bool(c.particle("down")))
         steps[-1:] = call("brake" if goal < before else "accelerate", force=c.force)
     paced = next((step for step in steps if step["call"] in ("accelerate", "brake", "start", "cruise")), None)
-    if paced and speeds and (paced["call"] != "cruise" or me.steps) and (paced["call"] != "brake" or speeds[-1][1]):
+    if (
+        paced
+        and speeds
+        and (paced["call"] != "cruise" or (me.steps and not c.outline.parse.known.labelled))
+        and (paced["call"] != "brake" or speeds[-1][1])
+    ):
         paced["speed"] = speeds.pop()[0]
     if paced and action.has("match") and (leader := c.target()) and (given := leader.party.find("speed")):
         paced["speed"] = round(given.value, 2)
-    if speeds and not me.steps:
+    if speeds and (all(step["call"] == "cruise" for step in me.steps) or c.outline.parse.known.labelled):
         me.fields.setdefault("speed", speeds[0][0])
     elif speeds:
         steps[:0] = call("cruise", speed=speeds[0][0], seconds=0.5)
@@ -62,6 +69,8 @@ def _qualify(c: Clause, steps: list[Step]) -> None:
     last = steps[-1]["call"] if steps else None
     if last in ("cruise", "wait", "follow", "walk_along") and (seconds := action.take("seconds")):
         steps[-1]["seconds"] = seconds
+    elif last == "cruise" and speeds and c.outline.next_link(action) == "then":
+        steps[-1]["seconds"] = 2.5
     if last in ("stop", "stop_at_line", "park") and (seconds := action.take("seconds")):
         steps += call("wait", seconds=seconds)
 
@@ -99,6 +108,17 @@ def _driving(c: Clause) -> Steps:
     )
     if jumps and c.at(*RED, ("control", "lights")):
         return _run_light(c)
+    if (
+        c.verb in MOTION
+        and not c.is_ego
+        and c.me.steps
+        and (c.me.steps[-1]["call"] == "u_turn" or (c.verb == "come" and c.me.has("overtake")))
+    ):
+        c.action.has("back", "past", "oncoming", "our_lane")
+        return []  # that follows from what it has just done
+    if c.action.link == "when" and c.verb in ("go", "come") and c.action.find("distance"):
+        c.action.verb.value = "be"  # as in "when we get within 20 m"
+        return []
     if c.verb in (*MOTION, "reverse", "turn") and c.particle("into") and c.direct and c.action.object("into"):
         return ((_reverse(c) or []) if c.verb == "reverse" else []) + (_collide(c) or [])
     if c.verb in (*MOTION, "overtake", "cross", "turn", "exit") and (steps := steering.approaching(c)) is not None:
@@ -143,7 +163,9 @@ def _motion(c: Clause) -> Steps:
         return c.cross_junction()
     if c.verb == "veer":
         return steering.swerve(c)
-    if c.verb == "cruise" and (action.object("behind") or (action.find("distance") and c.is_ego)):
+    if c.verb == "cruise" and (
+        action.object("behind") or (action.find("distance") and c.is_ego and not action.object("with"))
+    ):
         return _follow(c)
     if action.has("opposite_lane"):
         return (
@@ -156,7 +178,7 @@ def _motion(c: Clause) -> Steps:
 
 def _going_on(c: Clause) -> Steps:
     action, me = c.action, c.me
-    resumes = call("start") * (me.is_standing and c.verb not in ("cruise", "come"))
+    resumes = call("start") * (me.is_standing and c.verb not in ("cruise", "come") and not action.guessed)
     through = c.particle("through", "across", "over", "around") or c.says("enter", "negotiat", "navigat")
     if (action.has("straight") and c.outline.has_junction) or (through and c.at(*JUNCTIONS, *SIGNALS)):
         return resumes + c.go_straight()
@@ -181,6 +203,15 @@ def _turn(c: Clause, direction: str | None = None) -> Steps:
     direction = direction or action.side("bare", "to") or steering.turning(c)
     if c.at(OFF_RAMP) or (c.at(HIGHWAY) and c.particle("off")):
         return call("exit")
+    once = (
+        me.has("turn")
+        and action.link != "then"
+        and direction == me.last("turn")["direction"]
+        and action.verb.form == "base"
+        and not action.has("again")
+    )
+    if me.has("turn") and (direction is None or (once and c.outline.mentions(("kind", "roundabout")))):
+        return []  # it is the turn already named
     across = (
         c.particle("across")
         or c.particle("our_lane").startswith("across")
@@ -240,6 +271,8 @@ def _accelerate(c: Clause) -> Steps:
 def _brake(c: Clause) -> Steps:
     if c.at(*RED):
         return _stop(c)
+    if c.says("hang", "stay") and c.action.find("speed"):
+        return call("cruise")
     gentle = c.says("tap", "eas", "touch", "lift") or (c.action.take("pace", "slow") and not c.action.find("to"))
     return call("brake", force=c.force or ("gentle" if gentle else None))
 
@@ -282,6 +315,13 @@ def _wait(c: Clause) -> Steps:
     if action.has("kerb") and not me.steps:
         me.parked = True
         return []
+    if (
+        action.object("for")
+        and not at_signal
+        and c.outline.next_verb(action, "start", "continue")
+        and not me.is_standing
+    ):
+        return call("stop")
     if action.object("for") and not at_signal:
         return [] if me.is_standing and not c.outline.has_junction else _yield(c)
     if (
@@ -342,13 +382,21 @@ def _overtake(c: Clause) -> Steps:
     ):
         return c.go_straight() if outline.has_junction else call("cruise")
     crosses = c.particle("across") or c.party.find("particle", "across") or (c.from_a_side and outline.has_junction)
+    crosses = crosses or (outline.has_junction and outline.ego.has("yield") and not c.party.find("relation", "behind"))
     if not c.is_ego and not c.direct and (crosses or me.has("cross_traffic")):
         return c.cross_junction()
-    side = action.side("on", "to", "from", "bare") or (c.keep if c.says("undert") or action.has("inside") else None)
+    same_side = action.has("that_side") and outline.first_side
+    side = (
+        action.side("on", "to", "from", "bare")
+        or same_side
+        or (c.keep if c.says("undert") or action.has("inside") else None)
+    )
     if action.has("opposite_lane"):
         outline.road.setdefault("lanes", 1)
     if me.steps and me.steps[-1]["call"] in ("change_lane", "swerve"):  # that was the start of this
         side = me.steps.pop().get("side") or side
+    if not c.is_ego and me.steps == call("accelerate"):  # passing includes that
+        me.steps.clear()
     targets = [member for other in c.direct for member in outline.members(other)] or [c.target()]
     if targets[0].kind in THINGS or targets[0].fields.get("speed") == 0:
         targets = targets[-1:]  # a row that stands is passed in one go
@@ -356,7 +404,7 @@ def _overtake(c: Clause) -> Steps:
     for target in targets:
         aside = target.kind == "pedestrian" and target.fields.get("place") != "same" and not c.particle("in_road")
         opposed = target.fields.get("place") == "oncoming" or target.party.find("particle", "oncoming")
-        if target.parked or aside or (opposed and me.fields.get("place") != "oncoming"):
+        if (target.parked and target is not outline.ego) or aside or (opposed and me.fields.get("place") != "oncoming"):
             target.side = target.side or side
         elif not any(step["call"] == "overtake" and step["target"] == target.id for step in me.steps[-1:]):
             steps += call(
@@ -381,6 +429,9 @@ def _yield(c: Clause) -> Steps:
     for other in c.others[:1]:
         other.side = other.side or c.action.side("from")
         c.send_across(other, "cross")
+        if c.particle("by", "past") and not other.steps and not c.outline.has_junction:  # as in "let him by"
+            other.steps += call("overtake", target=c.me.id, move_back=False)
+            return []
     return [] if c.me.has("yield") else call("yield", target=c.target().id)
 
 
@@ -392,7 +443,12 @@ def _collide(c: Clause) -> Steps:
         and not (outline.parse.known.names_ego and c.says("crash", "collid", "rear", "t bon", "side"))
     ):
         return None
-    target = c.target()
+    partners = [c.outline.sketch(party) for party in action.subjects if party is not c.party and not c.others]
+    if partners and partners[0].has("collide"):
+        return []
+    target = partners[0] if partners else c.target()
+    if c.verb == "reverse" and target.parked:
+        target.parked, target.fields["speed"] = False, 0
     other = target if c.is_ego else c.me
     action.has("into", "with", "from_behind", "behind")
     sideways = action.find("side", ("on", "left"), ("on", "right"))
@@ -409,7 +465,8 @@ def _collide(c: Clause) -> Steps:
         other.fields.setdefault("place", "oncoming")
     elif c.says("side") or other.has("change_lane") or (sideways and not other.steps):
         moved = (other.last("change_lane", "swerve") or {}).get("side")
-        other.side = c.source() or (other_side(moved) if moved else c.centre)
+        ours = (outline.ego.last("change_lane", "swerve") or {}).get("side")
+        other.side = ours or c.source() or (other_side(moved) if moved else c.centre)
     return call("collide", target=target.id)
 
 
@@ -427,7 +484,9 @@ def _avoid(c: Clause) -> Steps:
     c.action.has("into")
     if c.says("dodg", "evad", "evasive") and c.action.find("side"):
         return steering.swerve(c)
-    if not c.others:
+    if not c.others or (
+        c.outline.next_verb(c.action, "go", "switch", "veer", "brake") and c.action.find("relation", "by")
+    ):
         return []
     other = c.others[0]
     c.send_across(other, "dart_out")
@@ -437,6 +496,18 @@ def _avoid(c: Clause) -> Steps:
         step["call"] in ("wait", "cruise", "stop", "brake") for step in other.steps
     )
     return _overtake(c) if stays and c.verb == "avoid" and not c.says("miss") else call("brake", force="hard")
+
+
+def _echo(c: Clause) -> Steps:
+    """ "So do we": the steps of whoever acted before."""
+    actions = c.outline.parse.actions
+    model = next((party for action in actions[: actions.index(c.action)][::-1] for party in action.subjects), c.party)
+    steps = [step for step in c.outline.sketch(model).steps if step.get("target") != c.me.id]
+    return (
+        [{key: value for key, value in step.items() if key != "when"} for step in steps]
+        if model is not c.party
+        else None
+    )
 
 
 def _weave(c: Clause) -> Steps:
@@ -449,5 +520,6 @@ _VERBS: dict[str, Callable[[Clause], Steps]] = {
     "turn": _turn, "u_turn": _u_turn, "exit": _exit, "accelerate": _accelerate, "brake": _brake, "stop": _stop,
     "wait": _wait, "block": _block, "start": _start, "reverse": _reverse, "park": steering.park, "overtake": _overtake,
     "follow": _follow, "tailgate": _follow, "yield": _yield, "collide": _collide, "cross": _cross, "avoid": _avoid,
-    "weave": _weave, "slam": lambda c: call("brake", force="hard"), "see": lambda c: [], "be": lambda c: [],
+    "weave": _weave, "echo": _echo,
+    "slam": lambda c: call("brake", force="hard"), "see": lambda c: [], "be": lambda c: [],
 }  # fmt: skip

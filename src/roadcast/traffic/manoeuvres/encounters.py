@@ -29,14 +29,7 @@ def give_way(me: Actor, call: calls.Yield, side: Side) -> Act:
     target = me.company[call.target]
     if call.when is None:
         crosses = target.role.on_foot or target.role.place.startswith("cross") or me.way is not None
-        yield from until(
-            lambda: (
-                me.nearing(target, 3, 10)
-                and (me.meets(target) or not crosses or not me.speed or me.nearing(target, 2, 10))
-            ),
-            6,
-            seen=False,
-        )
+        yield from until(lambda: me.nearing(target, 3 if me.meets(target) or not crosses else 1.5, 10), 6, seen=False)
     me.aim(min(0.4 * me.pace, me.state["wanted_speed"]), 2.8)
     yield from hold(1.5)
     yield from until(lambda: not me.meets(target) and not me.nearing(target, 3, -me.length), 12)

@@ -70,7 +70,9 @@ def overtake(me: Actor, call: calls.Overtake, side: Side) -> Act:
     elif behind:
         yield from move_over(me, side, 2.6)
     while me.lead_over(target) < 2 + 0.2 * target.speed:
-        if target.state["wanted_speed"] > passing:  # it has sped up, and cannot be passed
+        if target.state["wanted_speed"] > passing - 4 and me.number:
+            me.aim(passing := target.state["wanted_speed"] + 5, 3)
+        elif target.state["wanted_speed"] > passing - 1:  # it has sped up, and the ego gives up
             return me.aim(cruising)
         yield True
     if call.move_back and borrows:
@@ -167,6 +169,8 @@ def take_exit(me: Actor, call: calls.Exit, side: Side) -> Act:
 
 def u_turn(me: Actor, call: calls.UTurn, side: Side) -> Act:
     network, state = me.network, me.state
+    if me.way is not None and abs(me.way.turned) > 2.6:  # round a roundabout
+        return (yield from _pass_junction(me, "back"))
     me.aim(min(me.pace, 3.6), 2.8)
     yield from until(lambda: me.speed < 4)
     heading, state["point"] = state["heading"], -1

@@ -63,7 +63,7 @@ def _go_across(me: Actor, warning: float, waits: bool) -> Act:
 
 
 def cross(me: Actor, call: calls.Cross, side: Side) -> Act:
-    return _go_across(me, 0.9 + me.company[EGO].speed / 14, call.when is None)
+    return _go_across(me, 0.9 + me.company[EGO].speed / 14 - 0.5 * (me.pace > 3), call.when is None)
 
 
 def dart_out(me: Actor, call: calls.DartOut, side: Side) -> Act:
