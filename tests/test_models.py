@@ -2,6 +2,7 @@ import copy
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ from roadcast.checkpoints.folder import SHIPPED, load_model
 from roadcast.geometry.camera import fit
 from roadcast.models.conditions import GUESSED, conditions_of, make_strip
 from roadcast.models.corrector import SIGMA_MAX, CorrectorConfig, DraftCorrector
+from roadcast.models.filters import blurred, enlarged, smoothed, warped
 from roadcast.models.genscene import GenScene, GenSceneConfig
 from roadcast.models.trajectory_encoding import encode_trajectory
 from roadcast.render.photos.shot import Shot
@@ -109,6 +111,25 @@ def test_the_trajectory_is_encoded_in_the_papers_axes():
     assert (right.tolist(), forward.tolist()) == (pytest.approx([0, -1]), pytest.approx([0, 2]))
 
 
+def test_the_filters_agree_with_the_usual_ones():
+    images = torch.rand(2, 3, 24, 40, generator=torch.Generator().manual_seed(0))
+    first, inside = images[0, 0].numpy(), np.s_[8:-8, 8:-8]
+    with torch.autocast("cpu", torch.bfloat16):
+        larger, soft = enlarged(images, 4), blurred(images, 2, 1)
+    torch.testing.assert_close(larger, torch.nn.functional.interpolate(images, scale_factor=4, mode="bilinear"))
+    np.testing.assert_allclose(soft[0, 0][inside], cv2.GaussianBlur(first, (13, 7), 2, sigmaY=1)[inside], atol=1e-5)
+    np.testing.assert_allclose(smoothed(images, 1, 1)[0, 0][inside], cv2.GaussianBlur(first, (3, 3), 0)[inside], 1e-5)
+    flow = torch.tensor([3.0, -2.0])[:, None, None].expand(2, 2, 24, 40)
+    np.testing.assert_allclose(warped(images, flow)[0, 0][inside], np.roll(first, (2, -3), (0, 1))[inside], atol=1e-4)
+
+
+def test_the_shipped_model_draws_no_pattern_on_a_plain_picture(shipped, strips):
+    plain = [strip._replace(draft=np.full_like(strip.draft, 150)) for strip in (strips[0], *strips[-3:])]
+    last = list(correct(shipped, plain, False))[-1].astype(int)
+    assert max(np.abs(np.diff(last, axis=axis)).max() for axis in (1, 2)) <= 1
+    assert np.abs(last - 150).max() <= 8
+
+
 def test_untrained_it_returns_the_draft(strips):
     assert all(
         (out == strip.draft).all()
@@ -130,7 +151,7 @@ def test_no_trainable_weight_of_the_shipped_model_is_dead(shipped, strips):
     model, conditions = copy.deepcopy(shipped), conditions_of(strips[:4], False)
     torch.manual_seed(0)
     estimate = model(torch.randn(conditions.draft.shape), torch.ones(1), conditions)
-    (estimate.difference.square().sum() + estimate.flow.square().sum()).backward()
+    (estimate.difference.square().sum() + estimate.decoded.flow.square().sum()).backward()
     dead = [
         name
         for name, weight in model.named_parameters()
@@ -143,10 +164,10 @@ def test_no_trainable_weight_of_the_shipped_model_is_dead(shipped, strips):
 def test_pixels_move_only_where_geometry_is_guessed(shipped, strips):
     conditions = conditions_of([strips[0], *strips[-3:]], False)
     noise, sigma = torch.zeros(conditions.draft.shape), torch.tensor([SIGMA_MAX])
-    moved = shipped(noise, sigma, conditions).flow.abs().sum(dim=1) > 0
+    moved = shipped(noise, sigma, conditions).decoded.flow.abs().sum(dim=1) > 0
     assert moved.any()
     assert not moved[conditions.cues[0, :, 0, ..., GUESSED] == 0].any()
-    assert not shipped(noise, sigma, conditions._replace(mapped=True)).flow.any()
+    assert not shipped(noise, sigma, conditions._replace(mapped=True)).decoded.flow.any()
 
 
 @pytest.mark.parametrize("count", [1, 2, 4, 5, 9])
@@ -171,7 +192,7 @@ def test_more_steps_depend_on_the_seed_alone(shipped, strips):
 
 def test_values_that_are_not_finite_raise(shipped, strips):
     model = copy.deepcopy(shipped)
-    model.detail_out.weight.data[0] = torch.nan
+    model.decoder.gains.weight.data[0] = torch.nan
     with pytest.raises(FloatingPointError):
         sample_difference(model, conditions_of(strips[:4], False), 1, torch.Generator())
 

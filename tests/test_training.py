@@ -21,6 +21,7 @@ def options(drive, photo):
         "examples": 6,
         "steps": 4,
         "encoder_steps": 2,
+        "decoder_steps": 2,
         "batch": 1,
         "validate_every": 2,
         "device": "cpu",
@@ -35,7 +36,8 @@ def trained(tmp_path_factory, options):
 def test_a_model_trained_on_ones_own_footage_generates(trained, tmp_path):
     run = roadcast.generate(scene="street", model=trained, frames=2, size=(64, 32), out=tmp_path / "run")
     assert run.report["model"]["licence"] is None
-    assert load_file(trained / "weights.safetensors")["detail_out.weight"].any()
+    weights = load_file(trained / "weights.safetensors")
+    assert all(weights[f"{name}.weight"].any() for name in ("patches.slide", "decoder.gains", "amendments"))
     board = EventAccumulator(str(trained.parent / "tensorboard")).Reload()
     assert len(board.Scalars("loss/pixels")) == 4
     assert board.Images("samples")

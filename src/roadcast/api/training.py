@@ -20,10 +20,11 @@ def train_video(
     examples: int = 1000,
     steps: int = 2000,
     encoder_steps: int = 5000,
+    decoder_steps: int = 3000,
     batch: int = 3,
     learning_rate: float = 1e-3,
-    validate_every: int = 500,
-    restraint: float = 0.3,
+    validate_every: int = 1000,
+    restraint: float = 0.55,
     crispness: float = 1.0,
     gam: bool = True,
     wem_window: int = 5,
@@ -45,11 +46,12 @@ def train_video(
         examples: How many training pairs to make. Each takes about 5 MB of disk.
         steps: Optimiser steps for the whole network.
         encoder_steps: The much quicker steps before those, for the patch encoder alone.
+        decoder_steps: The quick steps between the two, for the decoder alone.
         batch: Clips in a step, for each process.
         learning_rate: At its peak.
         validate_every: Steps between validations and checkpoints.
         restraint: The charge on changing the draft's look. Less gives a higher PSNR and a hazier picture.
-        crispness: The weight of matching the real picture's finest contrast.
+        crispness: The weight of keeping the picture at least as sharp as the draft.
         gam: Use the Global Attention Module in place of temporal attention.
         wem_window: The window of the Window-enhanced Module; 0 keeps plain self-attention.
         seed: Decides the examples, the first weights and the batches.
@@ -78,6 +80,7 @@ def train_video(
                 },
                 "examples": examples,
                 "encoder_steps": encoder_steps,
+                "decoder_steps": decoder_steps,
                 "batch": batch,
                 "start_from": str(start_from) if start_from else None,
                 "network": {"genscene": {**dict(SMALL), "gam": gam, "wem_window": wem_window or None}},

@@ -8,18 +8,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roadcast.models.conditions import CUES, PARALLAX
+from roadcast.models.filters import Images, enlarged
 
 FEATURES = 40
 _REACH = 30.0  # pixels of parallax at which it levels off
 
 
-def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
-    for parameter in layer.parameters():
+def zeroed(conv: nn.Conv2d) -> nn.Conv2d:
+    for parameter in conv.parameters():
         nn.init.zeros_(parameter)
-    return layer
+    return conv
 
 
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2 * dilation, dilation)
     nn.init.kaiming_normal_(conv.weight)
     return nn.Sequential(conv, nn.ReLU())
@@ -32,32 +33,38 @@ class Patches(NamedTuple):
     """By what share each patch's parallax is too small."""
 
 
+def joined(*parts: Images) -> Images:
+    """Along the channels, in the first part's precision and in the layout that convolutions are fastest on."""
+    return torch.cat([part.to(parts[0].dtype, memory_format=torch.channels_last) for part in parts], dim=1)
+
+
 class PatchEncoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.texture = nn.Sequential(_layer(3, 16, size=6, stride=4), _layer(16, 32, stride=2))
-        self.local = _layer(32 + CUES, 32)
-        self.wide = nn.Sequential(_layer(32, 48, stride=2), _layer(48, 48, dilation=2), _layer(48, 48, dilation=4))
-        self.merge = _layer(32 + 48, FEATURES)
+        self.texture = nn.Sequential(layer(3, 16, size=6, stride=4), layer(16, 32, stride=2))
+        self.local = layer(32 + CUES, 32)
+        self.wide = nn.Sequential(layer(32, 48, stride=2), layer(48, 48, dilation=2), layer(48, 48, dilation=4))
+        self.merge = layer(32 + 48, FEATURES)
         self.slide = zeroed(nn.Conv2d(FEATURES, 1, 1))
 
     def forward(
         self, draft: Float[Tensor, "images 3 height width"], cues: Float[Tensor, "images cues half_height half_width"]
     ) -> Patches:
-        texture, coarse = self.texture(draft), functional.avg_pool2d(cues, 4)
-        coarse = torch.cat([coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2], dim=1).to(
-            texture.dtype
-        )
-        local = self.local(torch.cat([texture, coarse], dim=1))
-        features = self.merge(torch.cat([local, functional.interpolate(self.wide(local), scale_factor=2)], dim=1))
+        texture, coarse = self.texture(joined(draft)), functional.avg_pool2d(cues, 4)
+        coarse = joined(coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2).to(texture.dtype)
+        local = self.local(joined(texture, coarse))
+        features = self.merge(joined(local, functional.interpolate(self.wide(local), scale_factor=2)))
         return Patches(features, coarse, self.slide(features).float())
+
+
+def levelled(parallax: Images, reach: float) -> Images:
+    """Unchanged where it is short, and never longer than `reach`."""
+    return parallax * torch.rsqrt(1 + (parallax[:, :1].square() + parallax[:, 1:].square()) / reach**2)
 
 
 def flow_of(
     slide: Float[Tensor, "images 1 rows columns"], cues: Float[Tensor, "images cues half_height half_width"]
 ) -> Float[Tensor, "images 2 half_height half_width"]:
     """Where in the draft to take each pixel from, relative to itself. It is zero wherever the geometry is known."""
-    parallax = cues[:, PARALLAX]
-    limited = parallax * torch.rsqrt(1 + parallax.square().sum(dim=1, keepdim=True) / _REACH**2)
     smooth = functional.avg_pool2d(slide, 3, 1, 1, count_include_pad=False)  # else straight edges would ripple
-    return -functional.interpolate(smooth, scale_factor=4, mode="bilinear") * limited
+    return -enlarged(smooth, 4) * levelled(cues[:, PARALLAX].contiguous(), _REACH)

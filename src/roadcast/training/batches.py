@@ -1,13 +1,75 @@
 """From stored examples to varied batches."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from roadcast.models.conditions import PARALLAX, Conditions
-from roadcast.training.examples import CROP, Example
+from roadcast.models.conditions import GUESSED, PARALLAX, SHADED, Conditions
+from roadcast.models.corrector import HORIZON, references_of, to_images, to_unit
+from roadcast.models.filters import Images
+from roadcast.training.examples import CROP, FUTURE, Example
+from roadcast.training.library import Library
+
+MAPPED = 0.35
+"""The share of batches that are treated as scenes with a map, in which no pixel moves. No footage has a real one."""
+
+
+class Pictures(NamedTuple):
+    """Every view of every frame of a batch."""
+
+    draft: Images
+    reference: Images
+    cues: Images
+    truth: Images
+    guide: Images
+    seconds: Float[Tensor, "images"]
+
+
+def pictures_of(conditions: Conditions, target: Tensor, guide: Tensor, start: int = 0) -> Pictures:
+    """From the frame `start` on."""
+    reference = references_of(conditions.draft).unflatten(0, target.shape[:3])[:, start:].flatten(0, 2)
+    draft, cues, truth, guide = (to_images(x[:, start:]) for x in (conditions.draft, conditions.cues, target, guide))
+    seconds = conditions.times.clamp(max=HORIZON)[..., None].expand(target.shape[:3])[:, start:].flatten()
+    return Pictures(to_unit(draft), reference, cues.float(), to_unit(truth), guide.float(), seconds)
+
+
+def draw_pictures(
+    library: Library, kinds: dict[str, float], count: int, mapped: bool, rng: np.random.Generator, device: torch.device
+) -> Pictures:
+    """Single predicted frames, each from an example of its own."""
+    names = library.draw(kinds, count, rng)
+    frames = [(0, int(rng.integers(FUTURE)) + 1) for _ in names]
+    batch = [varied(library, name, mapped, rng, pair) for name, pair in zip(names, frames, strict=True)]
+    return pictures_of(*stacked(batch, device), start=1)
+
+
+def varied(
+    library: Library, name: tuple[str, int], mapped: bool, rng: np.random.Generator, frames: Sequence[int] | None = None
+) -> Example:
+    example = library.load(*name, frames)
+    if name[0] in ("generated", "ring") and "footage" in library.counts:
+        # Generated boxes and poses are exact. Only footage may teach how far to trust a photo's pixels.
+        example["guide"][..., 3] *= example["cues"][..., SHADED]
+    if name[0] != "ring":
+        example = cropped(example, rng)
+    return recoloured(boxed(example, rng) if mapped else example, rng)
+
+
+def boxed(example: Example, rng: np.random.Generator) -> Example:
+    """Marks a few rectangles as tracked agents, which footage has none of. Real boxes fit no better than the rest."""
+    cues = example["cues"].copy()
+    size = np.array(cues.shape[2:4])
+    for _ in range(rng.integers(6)):
+        middle, reach = size * rng.uniform((0.35, 0), (0.75, 1)), size * rng.uniform(0.02, 0.17)
+        (top, left), (bottom, right) = np.maximum([middle - reach, middle + reach], 0).astype(int)
+        box = cues[:, :, top:bottom, left:right]
+        box[..., GUESSED], box[..., PARALLAX] = 0, 0
+    return {**example, "cues": cues}
 
 
 def stacked(batch: list[Example], device: torch.device) -> tuple[Conditions, Tensor, Float[Tensor, "... 4"]]:

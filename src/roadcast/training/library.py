@@ -1,6 +1,7 @@
 """The examples of a training run, made once on all cores and kept on disk."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -44,16 +45,21 @@ class Library:
     def _file(self, kind: str, index: int) -> Path:
         return self.folder / f"{kind}-{index:06d}.safetensors"
 
-    def load(self, kind: str, index: int, frame: int | None = None) -> Example:
-        """A whole example, or one frame of it."""
-        part = slice(None) if frame is None else slice(frame, frame + 1)
+    def load(self, kind: str, index: int, frames: Sequence[int] | None = None) -> Example:
+        """A whole example, or some frames of it."""
+        parts = [slice(None)] if frames is None else [slice(frame, frame + 1) for frame in frames]
         with safe_open(self._file(kind, index), "np") as stored:
-            return {name: stored.get_slice(name)[part] for name in stored.keys()}  # noqa: SIM118
+            slices = {name: stored.get_slice(name) for name in stored.keys()}  # noqa: SIM118
+            return {name: np.concatenate([whole[part] for part in parts]) for name, whole in slices.items()}
 
-    def draw(self, kinds: tuple[str, ...], count: int, rng: np.random.Generator) -> list[tuple[str, int]]:
-        """Names of random examples of these kinds."""
+    def draw(self, kinds: dict[str, float], count: int, rng: np.random.Generator) -> list[tuple[str, int]]:
+        """Names of random examples of these kinds, each example of a kind with the weight given for it."""
         sizes = np.array([self.counts.get(kind, 0) for kind in kinds])
-        return [(kinds[k], int(rng.integers(sizes[k]))) for k in rng.choice(len(kinds), count, p=sizes / sizes.sum())]
+        names, odds = list(kinds), sizes * list(kinds.values())
+        return [(names[k], int(rng.integers(sizes[k]))) for k in rng.choice(len(kinds), count, p=odds / odds.sum())]
+
+    def validation(self) -> Iterator[Example]:
+        return (self.load("validation", index) for index in range(self.counts["validation"]))
 
     def _missing(self) -> list[tuple[str, int]]:
         names = [(kind, index) for kind, count in self.counts.items() for index in range(count)]

@@ -1,6 +1,5 @@
 """What the draft corrector is trained to minimise."""
 
-import torch
 from jaxtyping import Float
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -8,10 +7,16 @@ from torch.nn import functional
 
 from roadcast.geometry.camera import Record
 from roadcast.models.conditions import PARALLAX, SEEN
-from roadcast.models.corrector import Images
+from roadcast.models.decoder import Decoded
+from roadcast.models.filters import Images, grey
+from roadcast.training.batches import Pictures
 
-_COARSER_CONTRAST = (0.45, 0.3)
 _STILLNESS = 0.15  # the pull towards no flow where no photo saw anything
+_SHARPER, _LOCALLY_SHARPER = 1.03, 1.15  # than the draft, where the real picture is
+_GLARING = 0.25  # the change at which its charge, in a flat region, has doubled
+_GOOD_ENOUGH = 2e-3  # a squared error of 33 dB
+
+PerImage = Float[Tensor, "images"]
 
 
 class LossWeights(Record):
@@ -19,41 +24,59 @@ class LossWeights(Record):
     crispness: NonNegativeFloat
 
 
-def pixel_loss(
-    output: Images, truth: Images, real: Images, moved: Images, seconds: Float[Tensor, "images"], restraint: float
-) -> Tensor:
-    """Each frame's root-mean-square error, with a charge for changing the look of the `moved` draft.
+def _mean(images: Images) -> PerImage:
+    return images.mean(dim=(1, 2, 3))
 
-    Where the future is unknown, the least error lies in grey haze. The charge holds that back, and more so the
-    further ahead a frame is.
+
+def look_losses(decoded: Decoded, pictures: Pictures, weights: LossWeights) -> dict[str, Tensor]:
+    """The pixels' error is a logarithm, as in PSNR, so that hard frames do not rule."""
+    errors = functional.avg_pool2d((decoded.picture - pictures.truth).square().sum(dim=1, keepdim=True), 2) / 3
+    haze = weights.restraint * pictures.seconds.clamp(min=1)[:, None, None, None] ** 3 * _haze(decoded)
+    return {
+        "pixels": (_mean((errors + haze) * pictures.guide[:, 3:]) + _GOOD_ENOUGH).log().mean(),
+        "sharpness": weights.crispness * _sharpness_loss(decoded.picture, pictures),
+    }
+
+
+def _haze(decoded: Decoded) -> Images:
+    """How much the change of look shows: most where the picture is flat, and where the change is large.
+
+    Where the future is unknown, the least error lies in grey haze. Charging for this holds that back.
     """
-    errors = functional.avg_pool2d((output - truth).square().mean(dim=1, keepdim=True), 2) * real
-    haze = functional.avg_pool2d(output - moved, 4).square().mean(dim=(1, 2, 3))
-    return (errors.mean(dim=(1, 2, 3)) + restraint * seconds.clamp(min=1) ** 3 * haze + 1e-5).sqrt().mean()
+    change = functional.avg_pool2d(decoded.picture - decoded.moved, 2).square().mean(dim=1, keepdim=True)
+    busy = functional.avg_pool2d(functional.pad(_edges(decoded.moved)[0], (1, 0, 1, 0), mode="replicate"), 2)
+    return change * ((0.02 / (0.01 + busy)) ** 2 + change / _GLARING**2)
 
 
-def flow_loss(flow: Images, guide: Images, cues: Images) -> Tensor:
-    """The distance from the measured optical flow, as a share of the parallax so that near ground does not rule."""
-    astray, moving = (_length(x) for x in (flow - guide[:, :2], flow))
+def _edges(images: Images) -> tuple[Images, PerImage]:
+    """The length of the gradient, and the mean square of the Laplacian."""
+    greys = grey(images)
+    across, down = greys[..., 1:, 1:] - greys[..., 1:, :-1], greys[..., 1:, 1:] - greys[..., :-1, 1:]
+    laplacian = across.diff(dim=3)[..., :-1, :] + down.diff(dim=2)[..., :-1]
+    return (across.square() + down.square() + 1e-5).sqrt(), _mean(laplacian.square()) + 1e-4
+
+
+def _sharpness_loss(output: Images, pictures: Pictures) -> Tensor:
+    """Each picture, and each part of it, should be as sharp as the draft, and a little more so if the real one is."""
+    edges, laplacians = zip(*map(_edges, (output, pictures.draft, pictures.truth)), strict=True)
+
+    def shortfall(ours: Tensor, draft: Tensor, truth: Tensor, most: float) -> Tensor:
+        return ((truth / draft).clamp(1, most) / (ours / draft)).log()
+
+    tiles = [functional.avg_pool2d(part, 16) + 0.004 for part in edges]
     return (
-        (astray * guide[:, 2] + _STILLNESS * moving * (1 - cues[:, SEEN])) / (_length(cues[:, PARALLAX]) + 3)
-    ).mean()
+        shortfall(_mean(edges[0]), _mean(edges[1]), _mean(edges[2]), _SHARPER).relu().mean()
+        + shortfall(laplacians[0], laplacians[1], laplacians[2], _SHARPER**2).relu().mean() / 4
+        + 1.5 * shortfall(tiles[0], tiles[1], tiles[2], _LOCALLY_SHARPER).square().mean()
+    )
+
+
+def flow_loss(flow: Images, pictures: Pictures) -> Tensor:
+    """The distance from the measured optical flow, as a share of the parallax so that near ground does not rule."""
+    cues, guide = pictures.cues, pictures.guide
+    astray = _length(flow - guide[:, :2]) * guide[:, 2] + _STILLNESS * _length(flow) * (1 - cues[:, SEEN])
+    return (astray / (_length(cues[:, PARALLAX]) + 3)).mean()
 
 
 def _length(vectors: Images) -> Float[Tensor, "images rows columns"]:
     return (vectors[:, 0].square() + vectors[:, 1].square() + 0.1).sqrt()
-
-
-def contrast_loss(output: Images, truth: Images, real: Images, finest: float) -> Tensor:
-    """Each neighbourhood should have as much edge as the real one, at several scales, wherever the edges lie."""
-    greys = torch.cat([output.mean(dim=1, keepdim=True), truth.mean(dim=1, keepdim=True)], dim=1)
-    weight, total = functional.avg_pool2d(real, 16), torch.zeros((), device=output.device)
-    for level, share in enumerate((finest, *_COARSER_CONTRAST)):
-        # Central differences, so that a checkerboard earns nothing.
-        across = (greys[:, :, 1:-1, 2:] - greys[:, :, 1:-1, :-2]) * 0.65
-        down = (greys[:, :, 2:, 1:-1] - greys[:, :, :-2, 1:-1]) * 0.65
-        edges = functional.pad((across.square() + down.square() + 1e-5).sqrt(), (1, 1, 1, 1))
-        ours, theirs = functional.avg_pool2d(edges, 32 >> level).split(1, dim=1)
-        total = total + share * ((ours - theirs).abs() * weight).mean()
-        greys = functional.avg_pool2d(greys, 2)
-    return total

@@ -13,7 +13,7 @@ from roadcast.models.corrector import CorrectorConfig
 from roadcast.training.data import TrainingData
 from roadcast.training.library import Library
 from roadcast.training.losses import LossWeights
-from roadcast.training.parallax import MORE_PICTURES, WEIGHTS, ParallaxRecipe
+from roadcast.training.parts import DecoderRecipe, EncoderRecipe
 from roadcast.training.trainer import Schedule, fit, make_accelerator
 from roadcast.training.video import VideoRecipe
 
@@ -27,6 +27,7 @@ class Settings(Record):
     data: TrainingData
     examples: PositiveInt
     encoder_steps: PositiveInt
+    decoder_steps: PositiveInt
     batch: Annotated[int, Field(ge=1, le=1024)]
     start_from: str | None
     network: CorrectorConfig
@@ -39,16 +40,21 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
     accelerator = make_accelerator(device)
     accelerator.wait_for_everyone()
     library = Library(settings.data, root, settings.examples, settings.schedule.seed, folder / "examples")
-    encoder = folder / "parallax" / "model" / WEIGHTS
-    recipe = VideoRecipe(library, settings.network, settings.start_from, settings.batch, encoder, settings.losses)
+    encoder, decoder = folder / "encoder", folder / "decoder"
+    recipe = VideoRecipe(
+        library, settings.network, settings.start_from, settings.batch, encoder, decoder, settings.losses
+    )
     if accelerator.is_main_process:
         library.read_sources()
         write_settings(folder, settings)
         library.fill()
     accelerator.wait_for_everyone()
     if not settings.start_from:
-        longer = settings.schedule.model_copy(update={"steps": settings.encoder_steps})
-        fit(ParallaxRecipe(library, MORE_PICTURES * settings.batch), longer, folder / "parallax", accelerator)
+        for part, steps, place in (
+            (EncoderRecipe(library, settings.batch), settings.encoder_steps, encoder),
+            (DecoderRecipe(library, settings.batch, encoder, settings.losses), settings.decoder_steps, decoder),
+        ):
+            fit(part, settings.schedule.model_copy(update={"steps": steps}), place, accelerator)
     fit(recipe, settings.schedule, folder, accelerator)
     return folder / "model"
 
