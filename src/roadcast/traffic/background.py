@@ -20,10 +20,10 @@ from roadcast.traffic.extras import (
 from roadcast.traffic.lights import Lights
 from roadcast.traffic.network import Network
 from roadcast.traffic.points import SPACING
+from roadcast.traffic.roles import MIX
 from roadcast.traffic.script import Kind
 from roadcast.traffic.vehicles import STEP, Agents, new_agents
 
-_MIX: dict[Kind, float] = {"car": 0.74, "van": 0.09, "truck": 0.08, "bus": 0.04, "motorcycle": 0.05}
 _HEADWAYS = {"light": (6.0, 14.0), "normal": (2.2, 6.5), "heavy": (1.4, 2.3), "jam": (1.0, 1.5)}
 
 
@@ -49,7 +49,7 @@ def moving_traffic(
         for row in (spots, lanes, to_end)
     )
 
-    kinds: list[Kind] = rng.choice(list(_MIX), len(spots), p=list(_MIX.values())).tolist()
+    kinds: list[Kind] = rng.choice(list(MIX), len(spots), p=list(MIX.values())).tolist()
     if cast.kind == "roundabout":
         kinds = ["car" if kind in ("bus", "truck") else kind for kind in kinds]
     sizes, agents = draw_sizes(kinds, rng), new_agents(len(spots))

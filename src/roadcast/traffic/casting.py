@@ -10,7 +10,7 @@ from roadcast.scene.tracks import EGO, EGO_SIZE
 from roadcast.traffic.network import SIGN, other_side
 from roadcast.traffic.roads import JUNCTIONS
 from roadcast.traffic.roles import AT_JUNCTION, KINDS, PURSUITS, Role, Size
-from roadcast.traffic.script import ON_FOOT, THINGS, Agent, RoadKind, Script
+from roadcast.traffic.script import ON_FOOT, Agent, RoadKind, Script
 
 FLOWS = {"street": 10.5, "country": 17, "highway": 26, "on_ramp": 21, "off_ramp": 21, "roundabout": 8}
 _PACES = {"slow": 0.42, "normal": 1.0, "fast": 1.4}
@@ -61,9 +61,13 @@ class Cast:
                 continue
             if step := role.first("cut_in", "overtake", "follow"):
                 margin = {"cut_in": 2, "overtake": 5, "follow": 0}[step.call]
+                if step.call == "cut_in" and role.agent.kind == "bicycle":
+                    margin = -3  # the ego catches it up
                 usual = max((given or limit) - margin, 2) if given or limit < usual + margin else usual
-            elif given and (step := self._aimed_at(role)):
-                usual = given if step.call == "follow" else max(usual, given + 5)
+            elif getattr(self._aimed_at(role), "call", None) == "follow":
+                usual = given or min(usual, limit)
+            elif given and self._aimed_at(role):
+                usual = max(usual, given + 5)
             elif given and not role.first("oncoming", "wrong_way", *AT_JUNCTION):
                 usual = given if given > usual else max(given, min(usual, given + 4))
         return usual
@@ -84,7 +88,7 @@ class Cast:
                 role.pace = min(role.pace * (1 if goal or role is not self.ego else 0.7), (goal or np.inf) * 0.55)
             elif goal and change.call in ("brake", "cruise"):
                 role.pace = goal if change.call == "cruise" else max(role.pace, 1.3 * goal + 4)
-        at_rest = agent.kind in THINGS or role.place.startswith(("kerb", "pavement")) if opening is None else False
+        at_rest = role.on_foot or role.place.startswith(("kerb", "pavement")) if opening is None else False
         at_rest |= role.place.startswith("kerb") and role.first("pull_out") is not None
         at_rest |= opening is not None and opening.call in (*_STANDING, "cross", "dart_out")
         waits_to_cross = opening is not None and opening.call in ("cross", "dart_out")  # its speed is for crossing
@@ -125,7 +129,9 @@ class Cast:
         self._choose_sides(role)
         pace = base.pace if base.speed and not base.on_foot and base.lane is not None else self.ego.pace
         own = role.first("cut_in", "overtake", "follow", "collide", "merge")
-        extra = {"cut_in": 2.0, "overtake": 6.0, "collide": 4.0 * along}.get(own.call if own else "", 0)
+        extra = {"cut_in": 2.0, "overtake": 6.0 * (base.speed > 0), "collide": 4.0 * along}.get(
+            own.call if own else "", 0
+        )
         slower = along and aimed is not None and aimed.call in ("overtake", "collide", "cut_in") and own is None
         slower &= any(step is aimed for step in self.ego.agent.do)
         self._set_speed(
@@ -133,7 +139,9 @@ class Cast:
         )
         if agent.speed is None and role.first("wrong_way"):
             role.speed = role.pace = min(role.pace, 12)
-        if agent.speed is None and role.first("dart_out"):
+        if agent.speed is None and along and not own and self._cue_distance(role) and role.speed:
+            role.speed = role.pace = max(pace - 3, pace / 2)  # or the ego would never get that near
+        if agent.speed is None and role.first("dart_out") and not role.first("walk_along"):
             role.pace = max(role.pace, 3.2)
         queues = self.ego.speed == 0 and self.kind in JUNCTIONS and role.first("turn") is not None and not own
         if queues and along and agent.speed is None and (agent.ahead or 0) >= 0:
@@ -141,6 +149,8 @@ class Cast:
         role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
         if agent.ahead is None and role.speed == 0 and not role.cover and base is self.ego:
             role.ahead += self._driven_before(role)
+        if agent.ahead is None and role.first("cross", "dart_out"):
+            role.ahead += role.lead_up(("cross", "dart_out")) * self.ego.pace / role.pace
         if agent.ahead is None and role.ahead > 0 and (within := self._cue_distance(role)):
             role.ahead = max(role.ahead, within + 1.5 * self.ego.pace * (1 + (role.place == "oncoming")))
         self._make_room(role, base)
@@ -197,22 +207,26 @@ class Cast:
             still = self.ego.speed == 0 and role.speed == 0
             hides = any(other.cover == role.agent.id for other in self.roles.values())
             half += 2 * pace * (hides and not role.place.endswith(self.keep))
-            half += getattr(role.first("reverse"), "distance", 0)
+            half += self._room_for_pursuers(role) + getattr(role.first("reverse"), "distance", 0)
             half += 9 * (still and aimed is not None and aimed.call == "overtake")
             return half + (3 if still and role.lane is not None else 8 + (3.4 * pace + pace**2 / 25) * jitter)
         if own is not None and own.call == "cut_in":
-            return half + 1.5 * jitter
+            return half + 1.5 * jitter + 4.5 * max(base.speed - role.speed, 0) * (role.agent.kind == "bicycle")
         if own is not None and not (own.call == "collide" and role.lane != base.lane):
             gap = getattr(own, "gap", None) or (4 + 0.7 * pace) * jitter
-            return -half - gap - 2.5 * (role.pace - base.speed) * (own.call == "collide")
+            closes = own.call == "collide" or base.speed == 0
+            return -half - gap - (2.5 * (role.pace - base.speed) + role.size[0] * (base.speed == 0)) * closes
         if role.place == "ramp" or (aimed is not None and aimed.call == "cut_in"):
             return 16 * jitter if role.place == "ramp" else 0
         if role.lane != base.lane:
             return 0 if own else half + 4 + 0.3 * pace if role.first("change_lane") else self.rng.uniform(0, 3)
         gap = getattr(aimed, "gap", None) or (4 + 1.1 * pace + 1.5 * max(pace - role.speed, 0)) * jitter
+        return half + gap + self._room_for_pursuers(role)
+
+    def _room_for_pursuers(self, role: Role) -> float:
+        """Between it and the ego."""
         pursuers = [other for other in self.roles.values() if other is not self.ego and other.base == role.agent.id]
-        behind = sum(other.size[0] + 5 + 0.8 * pace for other in pursuers if other.first(*PURSUITS[1:]))
-        return half + gap + behind  # they need room between it and the ego
+        return sum(other.size[0] + 5 + 0.8 * self.ego.pace for other in pursuers if other.first(*PURSUITS[1:]))
 
     def _make_room(self, role: Role, base: Role) -> None:
         """Count `ahead` from the ego, and move it on until it is clear of those already in its lane."""

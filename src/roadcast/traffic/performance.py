@@ -71,6 +71,8 @@ class _Part:
         if when.step is not None:
             return when.step in (other.starts if when.moment == "start" else other.ends)
         if when.agent is not None and when.within is None:
+            if self.launched - 1 in self.running and self.steps[self.launched - 1].call == "start":
+                return False
             return _is_near(me, other.actor, self.steps[self.launched]) or time > _PATIENCE + max(
                 self.ends.values(), default=0
             )
@@ -158,7 +160,8 @@ def perform(cast: Cast, network: Network, stage: Stage, lights: Lights, backgrou
         if active:
             for part in active:
                 part.advance(time, parts)
-            active, end = [part for part in active if not part.done], max(end, time + _AFTERMATH)
+            aftermath = _AFTERMATH * any(not part.steps or part.steps[-1].call != "wait" for part in active)
+            active, end = [part for part in active if not part.done], max(end, time + aftermath)
         elif time >= end - 1e-6 and tick % 2 == 0:
             return Take(states[: tick + 1], _events(parts))
         drivers.step(network.points, agents, memory, aspects, tick)

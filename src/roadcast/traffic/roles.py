@@ -23,6 +23,8 @@ KINDS: dict[Kind, tuple[Category, Size, float]] = {  # with the top of its usual
     "barrier": ("barrier", (0.6, 2.2, 1.0), 1.5),
     "obstacle": ("others", (1.0, 0.7, 0.7), 1.8),
 }
+MIX: dict[Kind, float] = {"car": 0.74, "van": 0.09, "truck": 0.08, "bus": 0.04, "motorcycle": 0.05}
+"""The shares of ordinary traffic."""
 AT_JUNCTION = ("turn", "cross_traffic", "run_red_light")
 PURSUITS = ("cut_in", "overtake", "follow", "collide")
 _SECONDS = {"change_lane": 4.5, "cut_in": 4.5, "cut_out": 4, "overtake": 11, "swerve": 4, "merge": 6, "accelerate": 4.5}

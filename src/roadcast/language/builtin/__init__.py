@@ -37,7 +37,7 @@ def read(sentence: str) -> Reading:
         ego.steps[:] = call("wait" if held_up else "start") + onward
     cue(outline, deeds)
     refuse_nonsense(outline, deeds)
-    outline.settle_lanes()
+    outline.settle_road()
     leaders = [sketch for sketch in outline.sketches if sketch is outline.sketch(sketch.party)]
     agents = [agent for sketch in leaders for agent in agents_of(outline, sketch)]
     with validating("the sentence's script"):
@@ -95,7 +95,7 @@ def _act(outline: Outline) -> list[Deed]:
 def _is_heading(outline: Outline, action: Action) -> bool:
     """As in "Cut-out: the car ahead leaves our lane"."""
     marks = [word.text for word in outline.parse.words if word.value == "stop" and word.tag == "link"]
-    bare = not action.objects and not action.find("side") and not action.find("speed")
+    bare = not action.objects and not any(action.find(tag) for tag in ("side", "speed", "distance"))
     return action.implicit and bare and marks[:1] == [":"] and any(other.sentence for other in outline.parse.actions)
 
 
@@ -103,11 +103,10 @@ def _find_doer(outline: Outline, action: Action) -> None:
     """Turn a passive round, and give a verb such as "cut-in", which names nobody, to another than the ego."""
     verb, parse = action.verb, outline.parse
     passive = action.passive or ((verb.form == "ed" or action.implicit) and action.object("by") is not None)
-    if passive and verb.value in _AIMED and verb.text != "stuck":
-        doer = action.object("by") or (
-            outline.latest_other(parse.ego).party if action.subjects == [parse.ego] else parse.ego
-        )
-        action.objects, action.subjects = [(None, party) for party in action.subjects], [doer]
+    if passive and (verb.value in _AIMED or "check" in verb.text) and verb.text != "stuck":
+        named = [party for relation, party in action.objects if relation in ("by", None)] * bool(action.object("by"))
+        doers = named or [outline.latest_other(parse.ego).party if action.subjects == [parse.ego] else parse.ego]
+        action.objects, action.subjects = [(None, party) for party in action.subjects], doers
     if (
         verb.value in _AIMED
         and action.subjects == [parse.ego]

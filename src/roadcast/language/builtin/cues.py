@@ -7,11 +7,11 @@ from roadcast.language.builtin.outline import Outline, Sketch, Step
 from roadcast.language.builtin.phrases import Action
 
 _EVASIVE = ("brake", "stop", "swerve", "change_lane")
-_REACTIONS = (*_EVASIVE, "accelerate", "start", "cut_out")
+_REACTIONS = (*_EVASIVE, "accelerate", "start", "cut_out", "reverse")
 _PASSIVE = ("cruise", "wait", "follow", "walk_along", "oncoming")
 _SELF_TIMED = (*_PASSIVE, "yield", "collide", "cross_traffic", "run_red_light", "dart_out", "stop_at_line", "wrong_way")
 _AT_A_PLACE = (*_PASSIVE, "cross", "dart_out", "cross_traffic", "run_red_light", "reverse", "wrong_way", "u_turn")
-_SWAPPED = (("turn", "yield"), ("turn", "run_red_light"), ("overtake", "yield"))
+_SWAPPED = (("turn", "yield"), ("turn", "run_red_light"), ("overtake", "yield"), ("collide", "turn"))
 _REACTION_TIME = 0.7
 
 
@@ -81,6 +81,9 @@ def _by_distance(outline: Outline, deeds: list[Deed], index: int) -> None:
         if steps and steps[0]["call"] not in _PASSIVE and other.sentence == action.sentence:
             second = outline.latest_other(doer.party) if doer is outline.ego else outline.ego
             action.has("ahead", "behind", "away")
+            if steps[0]["call"] == "cut_in":  # it makes that gap by itself
+                steps[0]["gap"] = round(action.take("distance"), 1)
+                return
             steps[0]["when"] = {
                 "agent": (second if measured is doer else measured).id,
                 "within": round(action.take("distance"), 1),
@@ -97,7 +100,9 @@ def _cause(outline: Outline, deeds: list[Deed], index: int) -> _Cause | None:
     action, doer, (step, *_) = deeds[index]
     if step["call"] in _SELF_TIMED:
         return None
-    reacts = step["call"] in _REACTIONS
+    reacts = step["call"] in _REACTIONS and not (
+        step["call"] == "start" and outline.anyone_has("pull_out", "cut_in", "dart_out")
+    )
     rest = deeds[index + 1 :]
     later = list(
         itertools.takewhile(lambda deed: deed.action.sentence == action.sentence and deed.action.link != "then", rest)
@@ -144,7 +149,9 @@ def _following(outline: Outline, deed: Deed, earlier: Deed) -> _Cause | None:
     if name == "cross":
         waits = cause and (cause["call"] == "stop_at_line" or (cause["call"] == "stop" and link == "then"))
         return _Cause(earlier.doer, cause, link == "then") if waits else None
-    if name == "overtake" and cause and cause["call"] == "change_lane" and link != "purpose":
+    if name == "overtake" and cause and cause["call"] in ("brake", "stop") and earlier.doer is not outline.ego:
+        return _Cause(earlier.doer, cause)
+    if name == "overtake" and cause and cause["call"] in ("change_lane", "cut_out") and link != "purpose":
         return _Cause(earlier.doer, cause, ended=True)
     if link in ("nested", "that", "when", "while") or (passive and earlier.doer is outline.ego):
         return None
@@ -166,7 +173,7 @@ def _set_when(deed: Deed, cause: _Cause) -> None:
     if (
         theirs is not None
         and other.index(theirs) >= 0
-        and (ended or not (theirs["call"] in _AT_A_PLACE or from_elsewhere))
+        and (ended or theirs["call"] == step["call"] or not (theirs["call"] in _AT_A_PLACE or from_elsewhere))
     ):
         delay = when.get("delay", 0 if ended else _REACTION_TIME * (1 + (step["call"] == "change_lane")))
         step["when"] = {

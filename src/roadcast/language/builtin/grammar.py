@@ -9,6 +9,8 @@ from roadcast.language.builtin.words import Word
 _TRAITS = ("colour", "state", "pace", "count", "most", "article", "number", "force", "unknown", "ornament")
 _ADVERBS = ("force", "pace", "filler", "not", "unknown", "side", "ornament")
 _LOCATING = ("ahead", "behind", "beside")
+_TRAILING = ("side", "speed", "distance", "relation", "pace", "particle", "seconds")
+_SIDEWAYS = ("switch", "go", "veer", "merge", "pull", "turn")
 _ATTRIBUTIVE = ("lead", "leading", "preceding", "following", "trailing", "adjacent")
 _LIGHT_VERBS = ("go", "come", "cruise", "continue", "brake", "slam", "rush", "see", "avoid", "stop", "pull", "veer")
 _NOUN_VERBS = (
@@ -41,6 +43,7 @@ class Parse:
         self.ego, self.parties = self.known.ego, self.known.parties
         self.actions: list[Action] = []
         self._main: list[Party] = []  # the subject that a clause without one takes over
+        self._last_head: Phrase | None = None
         self._sentence, self._clause = 0, _Clause("stop")
         for self.cursor.at, word in enumerate(words):
             getattr(self, f"_on_{word.tag}", self._on_qualifier)(word)
@@ -55,35 +58,71 @@ class Parse:
         dropped = ("not", "speed") if link == "stop" else ("not",)
         self._clause = _Clause(link, pending=[word for word in opening if word.tag not in dropped])
 
-    def _close(self) -> None:
+    def _is_fragment(self) -> bool:
+        clause = self._clause
+        return bool(clause.pending and not clause.subjects and clause.action is None and self._last_head)
+
+    def _attach_fragment(self) -> None:
+        """Words with no verb or subject go on from the clause before: ", 15 m behind," or "then back to the right"."""
         clause, pending = self._clause, Phrase(self._clause.pending)
-        said = Phrase(clause.subjects[0].words[clause.mark :] if clause.subjects else [])
-        echoes = pending.find("not") or any(word.text in ("do", "does", "too") for word in pending.words + said.words)
-        if clause.action is None and clause.subjects and self.actions and echoes:  # as in "but we don't"
-            clause.action = self._echo(
-                clause.subjects, [word for word in self.actions[-1].words if word.tag in ("side", "particle")]
-            )
-            clause.action.verb.value = "echo" if not pending.find("not") else clause.action.verb.value
-        elif (
-            clause.action is None
-            and clause.link == "then"
-            and clause.subjects
-            and all(word.tag in ("setting", "filler", "article") for word in said.words)
-            and self.actions
-            and self.actions[-1].objects
-        ):
-            self._main = self.actions[-1].subjects  # as in "we pass a car and then a lorry"
-            self._echo(self._main, []).objects = [(None, party) for party in clause.subjects]
-        elif clause.action is None and clause.subjects and clause.link in SUBORDINATE:  # as in "when we are 15 m away"
-            subject = clause.subjects[0]
-            del subject.words[clause.mark :]
-            if subject.relations and subject.relations[-1][2]:
-                said.words.append(Word("distance", subject.relations.pop()[2], ""))
-            self._add(Action(said.words, subjects=clause.subjects, link=clause.link))
+        moves = pending.find("particle", "back") or (clause.link == "then" and pending.find("side"))
+        if moves and self.actions and self.actions[-1].verb.value in _SIDEWAYS:
+            clause.action, clause.pending = self._echo(self.actions[-1].subjects, pending.words), []
+        elif self._last_head is not None and clause.link != "then":
+            self._last_head.words += [word for word in pending.words if word.tag in _TRAILING]
+            clause.pending = [word for word in pending.words if word.tag not in _TRAILING]
+
+    def _close(self) -> None:
+        if self._is_fragment():
+            self._attach_fragment()
+        clause, pending = self._clause, Phrase(self._clause.pending)
+        if clause.action is None and clause.subjects:
+            self._supply_verb(clause, pending)
         if self.actions:
             (clause.action or self.actions[-1]).words += [
                 word for word in pending.words if word.tag != "not" or clause.action
             ]
+        self._last_head = clause.action or next(iter(clause.subjects), self._last_head)
+
+    def _supply_verb(self, clause: _Clause, pending: Phrase) -> None:
+        """For a clause that has a subject but leaves out its verb."""
+        subject, last = clause.subjects[0], self.actions[-1] if self.actions else None
+        said = Phrase(subject.words[clause.mark :])
+        bare = all(word.tag in ("setting", "filler", "article") for word in said.words)
+        if last and (
+            pending.find("not") or any(word.text in ("do", "does", "too") for word in pending.words + said.words)
+        ):
+            clause.action = self._echo(
+                clause.subjects, [word for word in last.words if word.tag in ("side", "particle")]
+            )
+            clause.action.verb.value = last.verb.value if pending.find("not") else "echo"  # "but we don't", "so do we"
+        elif (
+            last and last.objects and clause.link == "then" and bare and not last.object("by")
+        ):  # "a car, and then a bus"
+            self._main = last.subjects
+            self._echo(last.subjects, []).objects = [(None, subject)]
+        elif (
+            last
+            and last.object(None) is self.ego
+            and clause.link in ("and", "then")
+            and (said.find("side") or bare)
+            and subject not in (self.ego, *last.subjects)
+        ):
+            del subject.words[clause.mark :]  # "a car passes us on the left and a van on the right"
+            self._echo(clause.subjects, said.words).objects = [(None, self.ego)]
+        elif (
+            last
+            and clause.link in ("and", "then")
+            and _is_parallel(last, said)
+            and self.ego not in (subject, *last.subjects)
+        ):
+            del subject.words[clause.mark :]  # "a man crosses from the right, then a woman from the left"
+            self._echo(clause.subjects, said.words + [word for word in last.words if word.tag == "particle"])
+        elif clause.link in SUBORDINATE:  # "when we are 15 m away"
+            del subject.words[clause.mark :]
+            if subject.relations and subject.relations[-1][2]:
+                said.words.append(Word("distance", subject.relations.pop()[2], ""))
+            self._add(Action(said.words, subjects=clause.subjects, link=clause.link))
 
     def _echo(self, subjects: list[Party], words: list[Word]) -> Action:
         """The last verb again, for a clause that leaves it out."""
@@ -98,31 +137,16 @@ class Parse:
     def _on_link(self, word: Word) -> None:
         clause, before, coming = self._clause, self.cursor.before(), self.cursor.after(*_TRAITS)
         word.used = True
-        if (
-            word.value == "then"
-            and before.tag == "side"
-            and coming.tag == "side"
-            and self.actions
-            and not clause.subjects
-        ):
-            self.actions[-1].words += clause.pending  # as in "lane change, left then right"
-            clause.pending = []
-        if (
-            word.value == "then"
-            and self.cursor.after().tag == "side"
-            and self.actions
-            and not self.cursor.after().text.startswith(("on", "in", "at", "from"))
-            and self.cursor.after("side").tag != "verb"
-        ):
-            self._open("then")
-            self._clause.action = self._clause.head = self._echo(self.actions[-1].subjects, [])
-            return
-        joins = word.text == "and" and coming.tag == "party" and coming.value not in ("ego", "pronoun")
+        if self._is_fragment():
+            self._attach_fragment()
+        listed = word.text == "and" or (word.text == "and then" and clause.action is None)
+        joins = listed and coming.tag == "party" and coming.value not in ("ego", "pronoun")
         if (
             clause.action is None
-            and word.value in ("and", "or")
+            and (word.value in ("and", "or") or (joins and bool(clause.subjects)))
             and (not clause.subjects or (joins and before.tag in ("party", "label")))
         ):
+            clause.pending = [item for item in clause.pending if item.tag != "speed" or clause.subjects]
             clause.conjoined = bool(clause.subjects)  # two subjects, or an opening such as "at night,"
             return
         if before.value == "that" and word.value == "then":
@@ -130,7 +154,7 @@ class Parse:
         rest = (
             item.tag for item in self.words[self.cursor.at + 1 : self.cursor.at + 14] if item.tag in ("verb", "link")
         )
-        if (joins and clause.candidate and next(rest, None) != "verb") or (
+        if (joins and clause.candidate and clause.candidate[1] is not self.ego and next(rest, None) != "verb") or (
             word.text == "," and before.tag in _TRAITS[:3] and self.cursor.after().tag in _TRAITS[:3]
         ):
             return  # two objects, or two adjectives
@@ -138,6 +162,7 @@ class Parse:
         self._open(clause.link if weak else word.value)
         if word.value == "stop":
             self._sentence += 1
+            self._last_head = self._last_head if word.text == ":" else None
             self._main = [] if self.known.labelled else self._main
         if word.value == "that" and (latest := self.known.latest):
             self._clause.subjects, self._clause.head, self._clause.mark = [latest], latest, len(latest.words)
@@ -161,8 +186,20 @@ class Parse:
             clause.pending.append(word)
             return
         clause.head.words.append(word)
-        if clause.action is not None and clause.head is not clause.action:
+        if (
+            clause.action is not None
+            and clause.head is not clause.action
+            and not self._is_of_object(word, clause.action)
+        ):
             clause.action.words.append(word)  # either may be meant; whichever takes it first has it
+
+    def _is_of_object(self, word: Word, action: Action) -> bool:
+        """As in "at 90 km/h we pass a truck doing 60", or "a near miss with a bike from the left"."""
+        if word.tag == "speed":
+            return self.cursor.before().text == "doing" or any(
+                item.find("speed") for item in (action, *action.subjects)
+            )
+        return word.tag == "side" and word.value[0] == "from" and action.verb.value in ("avoid", "yield")
 
     def _is_attribute(self, word: Word) -> bool:
         """Whether it describes the noun that is coming."""
@@ -247,14 +284,13 @@ class Parse:
 
     def _mention(self, party: Party) -> None:
         clause, is_ego = self._clause, party is self.ego
-        before = self.cursor.before("filler", *(() if is_ego else _TRAITS))
-        before = self.cursor.before("filler", "particle", *_TRAITS) if before in party.words else before
+        skipped = ("filler",) if is_ego else ("filler", *_TRAITS)
+        earlier = (
+            word for word in self.words[max(0, self.cursor.at - 8) : self.cursor.at][::-1] if word not in party.words
+        )
+        before = next((word for word in earlier if word.tag not in skipped), Word("link", "stop", "."))
         relation = (
-            before.value
-            if before not in party.words and (before.tag == "relation" or before.value == "into")
-            else "to"
-            if before.tag == "to"
-            else None
+            before.value if before.tag == "relation" or before.value == "into" else "to" if before.tag == "to" else None
         )
         if self.words[self.cursor.at].text in ("we", "i") or (
             relation == "ahead" and not before.text.endswith(" of") and not is_ego
@@ -279,7 +315,10 @@ class Parse:
         elif relation is None or (not clause.subjects and relation not in ("with", "for", *_LOCATING)):
             clause.fronted = [] if clause.conjoined else clause.subjects
             clause.subjects = [*clause.subjects, party] if clause.conjoined else [party]
-            self._main = self._main if clause.fronted else clause.subjects
+            aside = is_ego and clause.link in SUBORDINATE and self._last_head is not None
+            self._main = self._main if clause.fronted or aside else clause.subjects
+            if is_ego and self.cursor.after().text in ("all", "both"):
+                clause.subjects = [other for other in self.parties if other.kind in ("ego", *VEHICLES)]
             clause.head, clause.mark, clause.conjoined = party, len(party.words), False
         elif not is_ego:
             clause.candidate, clause.head = (relation, party), clause.head if clause.subjects else party
@@ -382,6 +421,10 @@ class Parse:
             return [self.ego]
         goes_on = last.link in ("that", "so") or (last.link == "nested" and verb.form != "base")
         return last.subjects if (verb.form == "s" and main == we) or (verb.form == last.verb.form and goes_on) else main
+
+
+def _is_parallel(action: Action, said: Phrase) -> bool:
+    return all(phrase.find("side", ("from", "left"), ("from", "right")) for phrase in (action, said))
 
 
 def _names_a_party(word: Word) -> bool:

@@ -34,12 +34,18 @@ def refuse_nonsense(outline: Outline, deeds: list[Deed]) -> None:
     anchors = sum(
         word.used and word.tag in _ANCHORS and word.value not in ("ego", "pronoun", "anyone") for word in parse.words
     )
+    if not any(deed.steps for deed in deeds):  # a thing alone is no sign of a road
+        anchors -= sum(word.used and word.value == "obstacle" for word in parse.words) * any(
+            word.tag == "unknown" for word in parse.words
+        )
     acts = sum(bool(deed.steps) and (anchors > 0 or not deed.action.guessed) for deed in deeds)
     unknown = sum(word.tag == "unknown" for word in parse.words) + sum(word.guessed for word in parse.words)
     ours = acts and any(
         word.value == "ego" and (word.text not in ("i", "me", "you") or acts > 1) for word in parse.words
     )
-    if ours and (anchors or unknown < 2 or any(word.text.startswith(("ego", "the ego")) for word in parse.words)):
+    if ours and (
+        anchors or unknown < 2 * acts or any(word.text.startswith(("ego", "the ego")) for word in parse.words)
+    ):
         return
     stranger_acts = any(not action.subjects and not action.verb.used for action in parse.actions)
     empty = not (anchors or acts or outline.traffic) or (stranger_acts and not acts and len(outline.sketches) == 1)

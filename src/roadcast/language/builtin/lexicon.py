@@ -30,7 +30,8 @@ PARTIES = {
     r"|sedans?"
     rf"|saloons?|hatchbacks?|suvs?|taxis?|cabs?|taxicabs?|jeeps?|coupes?|convertibles?|automobiles?|drivers?|motorists?"
     r"|pickups?(?: trucks?)?|pick up trucks?|(?<=a )pick up|station wagons?|limousines?"
-    r"|adversary(?: vehicles?| cars?)?|compact utility|minicabs?|another(?: 1)?(?= (?!bus)\w+s )"
+    r"|adversary(?: vehicles?| cars?)?|compact utility|minicabs?|target(?! car| vehicle| truck| speed)"
+    r"|another(?: 1)?(?= (?!bus)\w+s | from | on | behind| ahead)"
     r"|(?:police )?cruisers?|cop cars?|cops?|crossovers?|4x4s?|estates?|utes?|limos?|hearses?|roadsters?|headlights"
     rf"|pov|gvt|tv|npcs?|principal other vehicle|{_BRANDS}",
     "van": r"(?:delivery |cargo |camper |panel |mail |post )?vans?|minivans?|minibus(?:es)?|ambulances?|campers?"
@@ -57,7 +58,7 @@ PARTIES = {
     r"|(?:police )?officers?|shoppers?|tourists?|pensioners?|crowd|peds?|vrus?|school ?(?:boys?|girls?|kids?)|pupils?"
     r"|teens?|adults?|gentlem[ae]n|mothers?|fathers?|mums?|moms?|dads?|parents?|grann(?:y|ies)|grandm(?:a|other)"
     r"|grandfather|hikers?|commuters?|passers? by|bystanders?|couple(?! of)|skateboarders?|wheelchair users?"
-    r"|dog walkers?|lollipop lady|postman|youngsters?|figure|family",
+    r"|dog walkers?|lollipop lady|postman|youngsters?|friends|drunk(?! driver| motorist)|figure|family",
     "anyone": r"someone|somebody|idiot|moron|jerk|maniac|lunatic|dude|bloke|fool|guy|chap|lad|fella|fellow|clown"
     r"|muppet|numpty",
     "traffic_cone": r"(?:traffic |road )?cones?|road ?works?|construction (?:zone|site|work)|work zone",
@@ -79,7 +80,7 @@ VERBS = {
     r"|negotiat~"
     r"|navigat~|round(?:s|ed|ing)|squeez~|forc~ (?:its|his|her|their|our) way|push~|barg~|tuck~|return~|coast~"
     r"|complet~(?= the| a)|finish~|creep~|crawl~",
-    "walk": r"walk~|saunter~|trudg~|hobbl~|limp~|stumbl~|march~|stroll~|step~|wander~|ambl~|shuffl~|strid~",
+    "walk": r"walk~|saunter~|stagger~|trudg~|hobbl~|limp~|stumbl~|march~|stroll~|step~|wander~|ambl~|shuffl~|strid~",
     "rush": r"run~|scoot~(?= across)|scurr(?:y|ies|ied)|scamper~|lung~|hurtl~|whip~|scream~|streak~|bomb~|charg~"
     r"|career~|swoop~|ran|dart~|dash~|sprint~|bolt~|jump~|leap~|leapt|rush~|jog~|burst~|rac~|zoom~"
     r"|fl(?:y|ies|ew|ying)|shoot~|shot"
@@ -97,12 +98,13 @@ VERBS = {
     "switch": r"chang~|switch~|shift~|lane chang~",
     "turn": r"(?<!my )(?<!our )turn~",
     "u_turn": r"u ?turn~|turn~ a?round|turn~ back|doubl~ back|180(?: degree)?(?: turn)?|3 point turn|u ey|uey|uie"
-    r"|(?:swing~|spin~|spun|swung) a?round(?! the| an?| it| him| her)",
+    r"|(?:swing~|spin~|spun|swung) a?round(?! (?:the|an?|it|him|her)\b)",
     "exit": r"exit~|leav~",
     "accelerate": r"accelerat~|acceleration|(?:speed~|sped)(?: back)? up"
     r"|(?:pick~ up|gain~|gather~|build~ up|increas~|rais~)(?: (?:its|our|the|his|her))? speed"
-    r"|floor~ it|open~ (?:it )?up|(?:get~|got|com~|go~|build~|work~|wind~)(?: back)? up(?= to)|pick~ up the pace"
-    r"|gun~ it|punch~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ (?:our|my|his|her) foot down"
+    r"|floor~ it|open~ (?:it )?up|(?:get~|got|com~|go~|build~|work~|wind~)(?: back)? up(?= to \d)|pick~ up the pace"
+    r"|gun~ it|punch~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ \w+ foot down"
+    r"|(?:(?<=we )\w+|\w{3,}s|ramp~)(?: back)? up(?= to \d+ ?(?:km|kph|mph|m/s|miles|met\w+ per))"
     r"|go~ faster",
     "brake": r"brak~|react~|slow(?:s|ed|ing)(?: right)?(?: down)?|slow(?: right)? down|(?<=we )slow"
     r"|(?<=to )slow(?! speed)|(?<=and )slow(?= to| for)"
@@ -111,15 +113,17 @@ VERBS = {
     r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?"
     r"|eas~ (?:off|up)|back~ off|scrub~ (?:off )?speed|(?:com~|get~|go~) (?:back )?down(?= to \d)|lift~ off|shed~"
     r"|drop~(?: down)?(?= to \d)|knock~ (?:off|the speed)|slow(?= from| for| to)|(?:reduc~|cut~)(?= to \d)|downshift~"
-    r"|(?:drop~|fall~|hang~) back|slow~ to",
-    "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~)(?: on)? (?:the|its|our|his|her|their|my) (?:brakes?"
+    r"|(?:drop~|fall~|hang~) back|slow~ to"
+    r"|(?:(?<=we )\w+|\w{3,}s|ramp~)(?: back)? down(?= to \d+ ?(?:km|kph|mph|m/s|miles|met\w+ per))",
+    "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~|stood|jump~)(?: on)? (?:the|its|our|his|her|their|my) (?:brakes?"
     r"|anchors)(?: on)?|panic (?:brak~|stop~)|brake check~"
     r"|emergency brak~",
     "stop": r"stop~|halt~|standstill|pull~ up|(?:to|at) rest|breaks down|broke down|stalls|paus~",
-    "wait": r"wait~|dwell~|hold~ (?:still|position|back)|stay~ put|linger~|stand~(?: still)?|stood|sit~|sat|idl~|queu~",
+    "wait": r"wait~|dwell~|hold~ (?:still|position|back)|(?:hold~|held(?: up)?)(?= at (?:the|an?) )|stay~ put|linger~"
+    r"|stand~(?: still)?|stood|sit~|sat|idl~|queu~",
     "start": r"(?:set~|mov~|driv~|drove|tak~|took|head~|rid~) (?:off|away)|pull~ (?:away|forward)"
     r"|(?:start~|begin~|began|get~) (?:to )?(?:mov~|driv~|go~|roll~)"
-    r"|start~(?! (?:to|\w+ing))(?: off| up)?|launch~|depart~",
+    r"|start~(?! (?:to|\w+ing))(?: off| up)?|launch~|depart~|departure|restart~",
     "reverse": r"revers~|back~ (?:up|out|away)|back(?:s|ed|ing)|in reverse|(?<=we )back|(?<=i )back",
     "park": r"park~|parallel park~",
     "overtake": r"overtak~|skirt~|circumvent~|lane ?split~|(?:get~|go~|driv~|mov~) by|overtook|overtaken|pass~"
@@ -134,9 +138,9 @@ VERBS = {
     r"|scrap~|shunt~|smack~|fender bender|pile ?up",
     "cross": r"cross~(?! traffic| vehicle| car| street| road)|jaywalk~|travers~",
     "avoid": r"avoid~(?: an?| the)? (?:collision|crash|accident)(?: with)?|avoid~(?: hitting)?"
-    r"|(?:collision |obstacle )?avoidance|evad~|evasive|dodg~|miss~",
+    r"|(?:collision |obstacle )?avoidance|evad~|evasive(?! lane)|dodg~|miss~",
     "block": r"block~|jut~|obstruct~|l(?:ie|ies|ying|ay)",
-    "ignore": r"ignor~|disobey~|bust~|blow~ off|disregard~|violat~",
+    "ignore": r"ignor~|disobey~|skip~(?= the| a)|bust~|blow~ off|disregard~|violat~",
     "see": r"see~|saw|detect~|reveal~|expos~|spot~|notic~|encounter~|meet~|met|find~|found|watch~"
     r"|there (?:is|are|was|were)",
 }
@@ -154,14 +158,15 @@ PARTICLES = {
     r"|(?:the )?(?:centre|center|yellow) line"
     r"|the other side of the road",
     "oncoming": r"(?<=an )approaching|oncoming|opposing|(?:in |from )?the (?:opposite|other) (?:direction|way)"
-    r"|towards? (?:us|me|the ego(?: vehicle| car)?)|(?:straight )?at us",
+    r"|towards? (?:us|me|the ego(?: vehicle| car)?)|(?:straight )?at (?:us|me)"
+    r"|(?<=heading )(?:straight )?for (?:us|me)",
     "head_on": r"head on",
     "wrong_way": r"(?:the )?wrong (?:way|side(?: of the road)?|direction)|against (?:the )?(?:traffic|flow)",
     "straight": r"straight(?: on| ahead| through| across| over)?|forwards?|(?:the )?(?:second|2nd) exit",
     "first_exit": r"(?:the )?(?:first|1st) exit",
     "third_exit": r"(?:the )?(?:third|3rd) exit",
     "backwards": r"backwards?",
-    "across": r"across|crossing(?= traffic| vehicle| car)|cross(?= traffic)|lateral(?: lane)?|from the side"
+    "across": r"across|crossing(?= traffic| vehicle| car)|cross(?= traffic)|lateral(?: lane)?|from the side(?! of)"
     r"|perpendicular",
     "side_road": rf"(?:an? |the )?(?:side|cross|minor|crossing) {_ROAD}"
     r"|(?:an? |the |its )?(?:driveway|alley|car park|parking lot|garage)",
@@ -233,7 +238,7 @@ SETTINGS = {
     r"| gray)|tonight|moonlit|pitch black|nocturnal|(?:[1-4]|12) ?am|(?:9|10"
     r"|11) ?pm|(?:the )?small hours|middle of the night|unlit|late evening",
     ("time_of_day", "dusk"): r"(?:get~|grow~) dark|(?:the )?light (?:is )?(?:fad~|fail~)|(?:fading|failing) light"
-    r"|(?:the )?sun (?:is )?(?:set~|going down|goes down|rising)|daybreak|first light|low sun|dusk|sunset|sundown"
+    r"|(?:the )?sun (?:is |was )?(?:set~|going down|goes down|rising)|daybreak|first light|low sun|dusk|sunset|sundown"
     r"|twilight|evening|dawn|sunrise|golden hour|nightfall",
     ("time_of_day", "day"): r"day(?: ?time| ?light)?(?: hours)?|morning|afternoon|noon|midday",
     ("kind", "highway"): r"[mi] ?\d\d?(?= [,.]| in| at| and|$)|highway|motorway|freeway|interstate|expressway"
@@ -254,7 +259,7 @@ SETTINGS = {
     ("curve", "right"): r"right(?: hand)? (?:curve|bend)|(?:curv~|bend~|(?<=road )(?:sweep~|turn~|veer~"
     r"|swing~))(?: slightly| gently| sharply| round)?(?: to the)? right|right hander|curve|bend|curved|curving",
     ("curve", "winding"): r"winding|windy(?= road| country| mountain)|serpentine|hairpins?|switchbacks?|twisty"
-    r"|twisting|curvy|bends|curves|s bend",
+    r"|twisting|curvy|bendy|bends|curves|s bend",
     ("light", "turns_green"): rf"(?:the )?(?:{_LIGHT}|it|they) (?:ahead |to |has |have |finally )*(?:turn~|go~|gone"
     rf"|went|flip~ to|chang~(?: to)?|switch~ to) green|(?:the )?{_LIGHT} (?:to )?chang~|(?:for"
     r"|on) (?:the )?green(?: light)?(?= [,.;]| and| then| we|$)|get~ (?:a|the) green(?: light)?",
@@ -267,7 +272,7 @@ SETTINGS = {
     r"|the (?:signals|lights|light(?! traffic| rain| snow| fog)|signal)|signali[sz]ed"
     r"|signal+ed(?= junction| inter| cross)|(?:signal|light) controlled|(?<=no )(?:signals|lights)"
     r"|a (?:light|signal)(?= [,.;]| and| then|$)",
-    ("control", "stop"): r"stop signs?|(?:4|all) way stop",
+    ("control", "stop"): r"stop signs?|(?<=at )the sign|(?:4|all) way stop",
     ("control", "none"): r"unsignali[sz]ed|uncontrolled|unmarked",
     ("line", True): r"stop line|the line",
     ("crossing", True): r"cross ?walks?|zebra(?: crossing)?|(?:at|on|before|near|over|approach~|reach~) (?:an?"
@@ -298,7 +303,8 @@ SETTINGS = {
 
 MODIFIERS = {
     "force": {
-        "hard": r"hard|harshly|harsh|sharply|sharp|suddenly|sudden|abruptly|abrupt|heavily|(?:heavy|full|maximum|max)(?= brak)|firmly|firm"
+        "hard": r"hard|harshly|harsh|sharply|sharp|suddenly|sudden|abruptly|abrupt|heavily"
+        r"|(?:heavy|full|maximum|max)(?= brak)|firmly|evasive(?= lane)|firm"
         r"|urgently|violently|aggressively|aggressive|emergency|rapidly"
         r"|unexpectedly|unexpected|without (?:any )?(?:warning|looking|signal+ing|indicating)"
         r"|at the last (?:moment|second)|out of nowhere|dangerously|screech~|dead",

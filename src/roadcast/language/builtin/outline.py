@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roadcast.language.builtin.grammar import Parse
-from roadcast.language.builtin.phrases import Action, Party, Phrase
+from roadcast.language.builtin.phrases import Action, Cursor, Party, Phrase
+from roadcast.language.builtin.referents import VEHICLES
 from roadcast.language.builtin.setting import Setting
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO
@@ -59,6 +60,17 @@ class Outline:
             if not self._is_background(party):
                 self._add(party)
         self.ego = self.sketches[0]
+        self._share_speeds()
+
+    def _share_speeds(self) -> None:
+        """As in "all doing 50 mph"."""
+        cursor = Cursor(self.parse.words)
+        for cursor.at, word in enumerate(self.parse.words):
+            if word.tag == "speed" and (every := cursor.before("filler", "relation")).text in ("all", "both"):
+                word.used = every.used = True
+                for sketch in self.sketches:
+                    if sketch.kind in VEHICLES and not sketch.parked:
+                        sketch.fields.setdefault("speed", round(word.value, 2))
 
     def _is_background(self, party: Party) -> bool:
         """ "Most cars" and plain "traffic" describe the background, not agents."""
@@ -92,11 +104,15 @@ class Outline:
         kind = {"ego": "car", "traffic": "car"}.get(party.kind, party.kind)
         if kind == "anyone":
             actions = [action for action in self.parse.actions if party in action.subjects]
-            walks = any(
-                (item.verb.value in ("cross", "walk", "rush") or item.find("particle", "pavement"))
-                and not item.find("relation", "past", "by")
-                and not item.find("setting", ("light", "red"), ("control", "stop"))
+            afoot = [
+                item.verb.value in ("cross", "walk")
+                or item.find("particle", "pavement")
+                or item.verb.text.startswith("jog")
+                or (item.verb.value == "rush" and item.find("particle", "across", "out", "in_road"))
                 for item in actions
+            ]
+            walks = any(afoot) and not any(
+                item.find("setting", ("light", "red"), ("control", "stop")) for item in actions
             )
             kind = "pedestrian" if walks else "car"
         self._names[kind] += party.kind != "ego"
@@ -118,6 +134,10 @@ class Outline:
         return any(sketch.has(*calls) for sketch in self.sketches)
 
     @property
+    def anyone_is_across(self) -> bool:
+        return any(party.find("particle", "across") for party in self.parse.parties)
+
+    @property
     def first_side(self) -> str | None:
         return next((word.value[1] for word in self.parse.words if word.tag == "side"), None)
 
@@ -137,6 +157,12 @@ class Outline:
             if not sketch.has("wrong_way") and sketch.party.has("wrong_way") and not self.anyone_has("wrong_way"):
                 sketch.steps.insert(0, {"call": "wrong_way"})
             doing = next((name for noun, name in _DOING.items() if sketch.party.noun.startswith(noun)), None)
+            comes = sketch.party.find("side", ("from", "left"), ("from", "right")) or sketch.party.find(
+                "setting", ("crossing", True)
+            )
+            doing = "cross" if sketch.kind == "pedestrian" and comes else doing
+            if comes and sketch.kind in VEHICLES and (self.has_junction or self.anyone_is_across):
+                doing = "cross_traffic"
             if doing and not sketch.steps and not any(sketch.party in action.subjects for action in self.parse.actions):
                 sketch.steps.append({"call": doing})
         for speed, _ in self.speeds(Phrase([] if "speed" in self.ego.fields else self.parse.words))[:1]:
@@ -144,7 +170,13 @@ class Outline:
         if self.ego.pace == "slow" and not self.parse.known.names_ego and "density" in self.traffic:
             self.traffic["pace"], self.ego.pace = "slow", None
 
-    def settle_lanes(self) -> None:
+    def settle_road(self) -> None:
+        """What can only be told once every agent is known."""
+        runs_sign = self.road.get("control") == "stop" and any(
+            sketch.has("run_red_light") and "place" not in sketch.fields for sketch in self.sketches[1:]
+        )
+        if runs_sign and not self.ego.has("stop_at_line", "wait", "start", "run_red_light"):
+            self.road["control"] = "priority"
         abreast = any(
             sketch.side
             and not sketch.parked
@@ -213,6 +245,8 @@ class Outline:
         for speed, _ in self.speeds(phrase)[:1]:
             sketch.fields.setdefault("speed", speed)
         unused = phrase.unused()
+        if not sketch.steps and (state := unused.take("state", "parked", "standing")):
+            sketch.parked, sketch.fields["speed"] = state == "parked", 0
         sketch.side = sketch.side or unused.side("on", "from")
         if isinstance(phrase, Party):
             sketch.pace = sketch.pace or unused.take("pace")
@@ -235,7 +269,9 @@ class Outline:
                 sketch.parked, sketch.fields["speed"] = False, 0
         lane = unused.find("particle", "lane")
         if unused.has("beside") or (lane and lane.text not in ("lane", "lanes") and unused.has("lane")):
-            sketch.side = sketch.side or (None if sketch.has("cut_in", "change_lane") else other_side(self.keep))
+            sketch.side = sketch.side or (
+                sketch.party.side("on") or (None if sketch.has("cut_in", "change_lane") else other_side(self.keep))
+            )
         relation = "behind" if unused.has("behind", "from_behind") else "ahead" if unused.has("ahead") else None
         distance = unused.take("distance")
         if relation or distance:

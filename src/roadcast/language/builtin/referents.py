@@ -52,6 +52,14 @@ class Referents:
     def by_noun(self, noun: Word, traits: Phrase, cursor: Cursor, acting: list[Party]) -> Party:
         name, article, colour = noun.text.removesuffix("'s"), traits.take("article"), traits.find("colour")
         located = cursor.after().tag in ("relation", "side")
+        titled = cursor.before("article", "ornament").text == ":" and len(self.parties) == 2 and self.latest
+        if (
+            titled
+            and self.latest
+            and (self.latest.kind == noun.value or (self.latest.noun == "car" and noun.value in VEHICLES))
+        ):
+            self.latest.kind = noun.value  # as in "Red-light runner: a motorcycle"
+            return self.latest
         if (
             cursor.words[max(cursor.at - 3, 0)].text == "it"
             and cursor.before("article", "ornament").tag == "be"
@@ -86,8 +94,12 @@ class Referents:
                 return self.ego  # "the car turns left", with no "we" anywhere
         last = name.split()[-1]
         plural = last != "headlights" and not noun.guessed
-        plural &= last in _PLURALS or (
-            last.endswith("s") and not last.endswith(("bus", "ss", "is", "mercedes", "prius", "lexus"))
+        plural &= (
+            last in _PLURALS
+            or last.endswith("children")
+            or (last.endswith("s") and not last.endswith(("bus", "ss", "is", "mercedes", "prius", "lexus")))
         )
         count = (traits.take("count") or traits.take("number") or 3 - (last == "couple")) if plural else 1
-        return self.add(Party(kind=noun.value, noun=name, count=int(min(count, _LARGEST_GROUP))))
+        traits.take("number", 1)
+        kind = self.latest.kind if self.latest and name.startswith("another") else noun.value
+        return self.add(Party(kind=kind, noun=name, count=int(min(count, _LARGEST_GROUP))))

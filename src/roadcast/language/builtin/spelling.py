@@ -53,7 +53,21 @@ _IDIOMS = (
     (r"\b(?:neither|nor) (?:do|can|does) (we|i)\b", r"\1 do not"),
     (r"\b(?:do(?:es|ing)?|did) (?:the same|likewise|so too)\b|\bfollow\w* suit\b", "do"),
     (r"\bas well\b", "too"),
-    (r"\bto (?:drop|pick|let) \w+(?: \w+)? (?:off|up|out|on)(?= [,.;]| and|$)|\bto (?:drop off|pick up|collect) (?:an? )?\w+", ""),
+    (r"\b(?:sat|sits?|sitting) (?:right )?on (?:my|our) tail", "tailgates us"),
+    (r"\bstraighten\w*(?: back)?(?: up| out)?|\bon (?:my|our) way to (?:the )?\w+|\bthe way (?:we|i) came", ""),
+    (r"\bcar following(?= [,:.]| scenario| test)", "we follow a car"),
+    (r"\b(when|once) the (?:gap|distance) (?:is|closes|drops|falls|shrinks|gets)(?: down)?(?: to)?", r"\1 we are"),
+    (r"\b(?:an? )?(stop sign|red light) violation by\b([^,.;]*)", r"\2 runs the \1 "),
+    (r"\b(?:in|with|under) (?=(?:left|right) hand (?:traffic|driv))|\b(?:the )?target(?: vehicle)? is (?=an? )", ""),
+    (r"\b(?:we )?follow\w* ((?:the|an?) \w+) off (the (?:motorway|highway|freeway))", r"\1 exits \2 and we exit"),
+    (r"\b(?:mak|do|perform)\w* (two|three|[23]) (?:\w+ )?lane changes", r"change \1 lanes"),
+    (r"\b(?:two|2) (\w+?)e?s\b([^,.;]*) (?:crash|collid|run)\w* (?:into|with) each other", r"a \1 \2 hits another \1"),
+    (r"\boff (?:my|our) (?:rear |back )?bumper", "behind us"),
+    (r"\b(?:go|driv)\w* all the way a?round(?= (?:the|a) roundabout)", "u turn at"),
+    (r"(?:^|(?<=[,.:;] ))(?:an? )?dart out(?= from| on| at| [,.]|$)", "a pedestrian darts out"),
+    (r", nothing \w+(?= [,.;]|$)|\b(?:and )?leav\w+ (?:us|me) (?:behind|in the dust)", ""),
+    (r"\bto (?:drop|pick|let) \w+(?: \w+)? (?:off|up|out|on)(?= [,.;]| and|$)"
+    r"|\bto (?:drop off|pick up|collect) (?:an? )?\w+", ""),
     (r"\b(?:sandwiched|boxed in|stuck|driving) between\b|\bare between\b", "with"),
     (r"\bboth of us\b", "us and it"),
     (r"\b(?:, )?(?:one )?(?:from|on) (?:each|either) side\b(?<!parked on each side)", "each side"),
@@ -90,6 +104,8 @@ def normalised(sentence: str) -> str:
     for pattern, replacement in _IDIOMS:
         text = re.sub(pattern, replacement, text)
     text = " ".join(re.sub(rf"\b(?:(?:a |{_SMALL} )?hundred(?: (?:and )?{_SMALL})?|{_SMALL})\b", _number, text).split())
-    unit = re.search(r"\d ?(km/h|kph|kmh|mph|m/s|miles an hour)", text)  # as in "at 50 km/h, then slow to 30"
+    unit = re.search(
+        r"\d ?(km/h|kph|kmh|mph|m/s|(?:miles|(?:kilo)?met\w+) (?:an?|per) \w+)", text
+    )  # as in "at 50 km/h, then slow to 30"
     bare = r"\b((?:to|at|doing|from) \d+)(?= [,.;]| and| then| (?:up |down )?to \d|$)"
     return re.sub(bare, rf"\1 {unit[1]}", text) if unit else text

@@ -4,21 +4,9 @@ from roadcast.language.builtin.clause import HIGHWAY, JUNCTIONS, OFF_RAMP, ON_RA
 from roadcast.traffic.network import other_side
 
 _PUSHY = (
-    "squeez",
-    "forc",
-    "barg",
-    "push",
-    "slip",
-    "div",
-    "dart",
-    "tuck",
-    "jump",
-    "slid",
-    "swing",
-    "nos",
-    "edg",
+    "squeez", "forc", "barg", "push", "slip", "div", "dart", "tuck", "jump", "slid", "swing", "nos", "edg", "nip",
     "enter",
-)
+)  # fmt: skip
 
 
 def approaching(c: Clause) -> Steps:
@@ -80,7 +68,7 @@ def by_ramp(c: Clause) -> Steps:
         c.action.side("to", "on", "bare")
         return call("exit") * (not c.me.has("exit"))
     joins = c.at(HIGHWAY) and (
-        c.particle("onto") or c.says("enter", "join") or (c.says("get", "got", "hop") and not c.others)
+        c.particle("onto") or c.says("enter", "join") or (c.says("get", "got", "hop") and not c.direct)
     )
     if joins or c.at(ON_RAMP) or c.party.find("setting", ON_RAMP):
         if (c.is_ego and not joins and c.verb in ("come", "cruise")) or c.particle("past"):
@@ -126,14 +114,18 @@ def at_kerb(c: Clause) -> Steps:
     )
     if arrives:
         return park(c)
-    parked = me.parked or (me.has("park") and me.is_standing) or (kerb and not me.steps and leaves)
+    parked = (
+        me.parked
+        or (me.has("park") and me.is_standing)
+        or (kerb and leaves and all(step["call"] == "reverse" for step in me.steps))
+    )
     pulls = (
         c.verb == "pull"
         and c.particle("out")
         and not c.particle("lane", "our_lane")
         and not c.outline.next_verb(action, "overtake")
     )
-    if (parked and c.verb not in ("cruise", "come")) or (pulls and not me.steps):
+    if (parked and c.verb not in ("cruise", "come")) or (pulls and all(step["call"] == "reverse" for step in me.steps)):
         action.has("kerb", "out", "away", "our_lane", "into", "in_road", "lane", "again")
         if not parked and not c.is_ego and c.outline.mentions(*JUNCTIONS):
             me.side = c.source() or c.keep
@@ -217,6 +209,10 @@ def cutting(c: Clause) -> Steps:
         (pushy or c.says("mov"))
         and _is_in_front(c)
         and (not (sided or c.verb == "veer") or (action.object("ahead") and not placed and pushy))
+    )
+    from_side = not c.is_ego and action.find("side", ("from", "left"), ("from", "right")) and not c.outline.has_junction
+    in_front = (in_front and not (c.verb == "veer" and c.particle("out"))) or bool(
+        from_side and c.particle("in") and not c.particle("across")
     )
     if not (c.verb == "cut" or (inwards and not c.is_ego) or (in_front and not c.at(*JUNCTIONS))):
         return None

@@ -85,7 +85,12 @@ def _negated(c: Clause) -> Steps:
             return _run_light(c)
     if c.verb == "collide" and denial and denial.text in ("nearly", "almost"):
         return _avoid(c)
-    if c.verb == "turn" and c.is_ego and c.outline.anyone_has("turn") and not c.outline.next_verb(c.action, "turn"):
+    if (
+        c.verb == "turn"
+        and c.is_ego
+        and (c.outline.anyone_has("turn") or c.at(*JUNCTIONS))
+        and not c.outline.next_verb(c.action, "turn")
+    ):
         return c.go_straight()
     if c.verb == "yield" and not c.is_ego:
         return c.cross_junction() if not me.steps and "place" not in me.fields else []
@@ -98,7 +103,7 @@ def _negated(c: Clause) -> Steps:
 
 
 def _driving(c: Clause) -> Steps:
-    if (c.action.has("wrong_way") or c.party.has("wrong_way")) and not c.me.has("wrong_way"):
+    if (c.action.has("wrong_way") or c.party.has("wrong_way")) and not c.me.has("wrong_way") and c.verb != "u_turn":
         c.me.steps += call("wrong_way")
     if c.me.has("wrong_way") and c.verb in MOTION and not c.is_ego:
         c.action.has("oncoming", "our_lane")
@@ -108,6 +113,15 @@ def _driving(c: Clause) -> Steps:
     )
     if jumps and c.at(*RED, ("control", "lights")):
         return _run_light(c)
+    through = c.particle("through", "straight").endswith("through") and c.verb in MOTION and not c.is_ego
+    if (
+        through
+        and c.outline.mentions(*RED)
+        and c.outline.ego.has("stop_at_line", "wait")
+        and c.party.has("from_behind", "behind")
+    ):
+        c.me.fields["place"] = c.centre  # it runs the light that holds the ego
+        return call("run_red_light")
     if (
         c.verb in MOTION
         and not c.is_ego
@@ -120,7 +134,7 @@ def _driving(c: Clause) -> Steps:
         c.action.verb.value = "be"  # as in "when we get within 20 m"
         return []
     if c.verb in (*MOTION, "reverse", "turn") and c.particle("into") and c.direct and c.action.object("into"):
-        return ((_reverse(c) or []) if c.verb == "reverse" else []) + (_collide(c) or [])
+        return ((_reverse(c) or []) if c.verb == "reverse" or c.action.has("backwards") else []) + (_collide(c) or [])
     if c.verb in (*MOTION, "overtake", "cross", "turn", "exit") and (steps := steering.approaching(c)) is not None:
         return steps
     if c.verb in MOTION and (
@@ -134,9 +148,16 @@ def _driving(c: Clause) -> Steps:
 
 def _run_light(c: Clause) -> Steps:
     road, me = c.outline.road, c.me
-    if c.is_ego or me.fields.get("place") in ("same", "oncoming") or c.party.find("relation", "ahead"):
+    if (
+        c.is_ego
+        or me.fields.get("place") in ("same", "oncoming")
+        or c.party.find("relation", "ahead")
+        or c.party.find("particle", "oncoming")
+    ):
         road |= {} if road.get("control") == "stop" else {"light": road.get("light", "red")}
-        me.fields |= {} if c.is_ego else {"place": me.fields.get("place", "same")}
+        me.fields |= (
+            {} if c.is_ego else {"place": me.fields.get("place", "oncoming" if c.party.has("oncoming") else "same")}
+        )
         return call("run_red_light")
     if road.get("light") == "red" and not c.outline.ego.has("stop_at_line", "wait"):
         del road["light"]  # the red light is the other's
@@ -147,6 +168,14 @@ def _run_light(c: Clause) -> Steps:
 
 def _motion(c: Clause) -> Steps:
     action = c.action
+    if (
+        c.says("tak", "took", "mak", "made")
+        and action.find("unknown")
+        and not any(map(action.find, ("side", "particle", "setting")))
+    ):
+        return None  # as in "to take a call"
+    if c.verb == "cruise" and action.find("state"):
+        return []
     if action.has("backwards") or (
         c.verb in ("go", "rush") and c.particle("back") and action.find("distance") and not c.me.has("overtake")
     ):
@@ -210,7 +239,10 @@ def _turn(c: Clause, direction: str | None = None) -> Steps:
         and action.verb.form == "base"
         and not action.has("again")
     )
-    if me.has("turn") and (direction is None or (once and c.outline.mentions(("kind", "roundabout")))):
+    described = (
+        action.verb.form == "ing" and action.link != "then" and (me.last("turn") or {}).get("direction") == direction
+    )
+    if me.has("turn") and (direction is None or described or (once and c.outline.mentions(("kind", "roundabout")))):
         return []  # it is the turn already named
     across = (
         c.particle("across")
@@ -261,7 +293,8 @@ def _accelerate(c: Clause) -> Steps:
         or {"fast": "hard", "slow": "gentle"}.get(c.action.take("pace"))
         or ("hard" if c.says("floor", "gun", "punch") else None)
     )
-    if c.action.object("past"):
+    if c.action.has("past") or c.action.object("past"):
+        c.me.steps += call("accelerate", force=force)
         return _overtake(c)
     return call("accelerate", force=force) + c.go_straight() * bool(
         c.particle("through") and c.at(*JUNCTIONS, *SIGNALS)
@@ -370,7 +403,7 @@ def _start(c: Clause) -> Steps:
 def _reverse(c: Clause) -> Steps:
     c.action.has("out", "back", "oncoming", "kerb", "side_road")
     c.me.parked = False
-    return call("reverse", distance=None if c.particle("ahead") else c.action.take("distance"))
+    return call("reverse", distance=c.action.take("distance"))
 
 
 def _overtake(c: Clause) -> Steps:
@@ -395,8 +428,8 @@ def _overtake(c: Clause) -> Steps:
         outline.road.setdefault("lanes", 1)
     if me.steps and me.steps[-1]["call"] in ("change_lane", "swerve"):  # that was the start of this
         side = me.steps.pop().get("side") or side
-    if not c.is_ego and me.steps == call("accelerate"):  # passing includes that
-        me.steps.clear()
+    hurries = me.steps and me.steps[-1]["call"] == "accelerate" and (not c.is_ego or action.link != "then")
+    speeding = [{**me.steps.pop(), "when": {"delay": 1.0}}] if hurries else []  # once it is pulling out
     targets = [member for other in c.direct for member in outline.members(other)] or [c.target()]
     if targets[0].kind in THINGS or targets[0].fields.get("speed") == 0:
         targets = targets[-1:]  # a row that stands is passed in one go
@@ -410,7 +443,7 @@ def _overtake(c: Clause) -> Steps:
             steps += call(
                 "overtake", target=target.id, side=side, move_back=None if c.is_ego or c.says("overt") else False
             )
-    return steps or call("cruise")
+    return steps + speeding or call("cruise")
 
 
 def _follow(c: Clause) -> Steps:
@@ -443,11 +476,11 @@ def _collide(c: Clause) -> Steps:
         and not (outline.parse.known.names_ego and c.says("crash", "collid", "rear", "t bon", "side"))
     ):
         return None
-    partners = [c.outline.sketch(party) for party in action.subjects if party is not c.party and not c.others]
+    partners = [c.outline.sketch(party) for party in action.subjects if party is not c.party and not c.direct]
     if partners and partners[0].has("collide"):
         return []
     target = partners[0] if partners else c.target()
-    if c.verb == "reverse" and target.parked:
+    if (c.verb == "reverse" or c.me.has("reverse")) and target.parked:
         target.parked, target.fields["speed"] = False, 0
     other = target if c.is_ego else c.me
     action.has("into", "with", "from_behind", "behind")

@@ -9,7 +9,7 @@ def is_on_foot(c: Clause) -> bool:
         return c.me.kind in ("pedestrian", *THINGS)
     across = c.verb == "cross" or c.particle("across", "pavement", "from_behind") or c.at(CROSSING)
     sudden = c.verb == "rush" and c.particle("out", "in_road")
-    junction = c.outline.has_junction and not c.at(CROSSING)
+    junction = (c.outline.has_junction and not c.at(CROSSING)) or c.me.has("run_red_light")
     return bool(across or sudden) and not c.particle("along", "lane") and not junction
 
 
@@ -20,7 +20,16 @@ def on_foot(c: Clause) -> Steps:
             me.fields["place"] = "same"
         action.has("kerb", "pavement")
         return call("stop") if c.verb == "stop" and me.steps else []
-    crossing = c.verb == "cross" or c.particle("across", "from_behind", "our_lane", "out", "off") or c.at(CROSSING)
+    if c.verb in ("continue", "start") and me.has("stop"):
+        return call("start")
+    hidden = any(relation == "from_behind" for relation, _, _ in c.party.relations)
+    crossing = (
+        hidden or c.verb == "cross" or c.particle("across", "from_behind", "our_lane", "out", "off") or c.at(CROSSING)
+    )
+    leaves_kerb = (c.verb in MOTION and c.from_a_side) or any(
+        word.text.startswith("off ") for word in action.words if word.tag == "side"
+    )
+    crossing = crossing or (leaves_kerb and not c.particle("along"))
     if not crossing and not c.particle("along", "down", "up", "pavement"):
         sudden = c.verb in ("rush", "cut", "come") and (c.force or c.particle("ahead") or c.from_a_side)
         crossing = (

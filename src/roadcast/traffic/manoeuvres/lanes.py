@@ -39,7 +39,7 @@ def cut_in(me: Actor, call: calls.CutIn, side: Side) -> Act:
     target = me.company[call.target]
     gap = call.gap or 2.5 + 0.12 * target.speed
     while abs(error := gap + 0.5 - me.lead_over(target)) > 0.5 and (error > 0 or call.gap):
-        me.aim(max(target.speed + min(max(1.5 + error, -3), 5), me.pace * (error > 0)), 2.5)
+        me.aim(max(target.speed + min(max(math.copysign(1.5, error) + error, -3), 5), me.pace * (error > 0)), 2.5)
         yield False
     # It gives the target cause to brake only if the script has the target do so.
     settled = 0.6 * target.speed if target.role.first("brake", "stop") else target.speed + 0.5
@@ -80,7 +80,7 @@ def overtake(me: Actor, call: calls.Overtake, side: Side) -> Act:
     elif call.move_back and (behind or me.beside(other_side(side)) >= 0):
         yield from until(lambda: me.beside(other_side(side)) >= 0 and me.is_clear(me.beside(other_side(side))))
         yield from move_over(me, other_side(side), 2.6, careful=False)
-    me.aim(max(cruising, target.speed + 1), 1.0)
+    me.aim(max(me.pace, target.speed + 1), 1.0 if me.pace == cruising else 2.2)
 
 
 def _is_opposed(me: Actor, target: Actor) -> bool:

@@ -56,10 +56,22 @@ def _go_across(me: Actor, warning: float, waits: bool) -> Act:
         yield False
     me.state["curvature"] = 0
     yield from until(lambda: turning or abs(ego.sees(me).imag) < 1.6 + 2.2 * me.pace or ego.speed < 1, 6, seen=False)
+    if _is_steered_round(me) and not me.state["sudden"]:
+        ego.state["ignored"] = me.number
+        me.halt_in(max(abs(ego.sees(me).imag) - 1.3, 0.3))
+        yield from until(lambda: ego.sees(me).real < -ego.length, 8)
     me.halt_in(abs(far - me.place) + 1.2)
     yield from until(
         lambda: ((far - me.place) / across).real < 0 or (not turning and ((me.place - ego.place) / across).real > 3.2)
     )
+
+
+def _is_steered_round(me: Actor) -> bool:
+    """Whether the ego swerves away from it and does not stop. It then holds back, a step into the ego's lane."""
+    ego = me.company[EGO]
+    if "swerve" not in ego.role.agent.calls or ego.role.first("stop", "yield", "collide"):
+        return False
+    return SIGN[ego.role.sides[ego.role.agent.calls.index("swerve")]] * ego.sees(me).imag < 0
 
 
 def cross(me: Actor, call: calls.Cross, side: Side) -> Act:
@@ -67,5 +79,5 @@ def cross(me: Actor, call: calls.Cross, side: Side) -> Act:
 
 
 def dart_out(me: Actor, call: calls.DartOut, side: Side) -> Act:
-    me.state["sudden"] = True
+    me.state["sudden"], me.pace = True, me.role.agent.speed or max(me.pace, 3.2)
     return _go_across(me, 0.25 + me.company[EGO].speed / 12, call.when is None)

@@ -7,11 +7,10 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from roadcast.scene.classes import Category
 from roadcast.traffic.bev.curves import Points, from_xy, resampled, runs, tangents, to_xy
 from roadcast.traffic.bev.fields import Survey, rings_of
 from roadcast.traffic.bev.paths import STEP, PosePath, poses_of
-from roadcast.traffic.street import MOVING, SIZES
+from roadcast.traffic.roles import KINDS, MIX
 
 _NEARBY = 70.0
 
@@ -78,19 +77,15 @@ class Walker:
         drives = [self.drive(rng.choice(starts), rng.uniform(60, 240), rng) for _ in range(2)]
         ego = max(drives, key=lambda path: len(path.points))  # the shorter is often a driveway
         spots = ego.points[:: int(20 / STEP)]
-        paths, busy = [replace(ego, ego=True, size=SIZES["car"][:2])], rng.choice([0, 0.3, 1], p=[0.15, 0.45, 0.4])
+        paths, busy = [replace(ego, ego=True, size=KINDS["car"][1][:2])], rng.choice([0, 0.3, 1], p=[0.15, 0.45, 0.4])
 
         nearby = np.flatnonzero(self.on_road & (np.abs(survey.points[:, None] - spots).min(axis=1) < _NEARBY / 2))
         beside_ego = ego.directions[np.abs(survey.points[nearby, None] - ego.points).argmin(axis=1)]
         odds = 1 + 4 * np.abs((survey.directions[nearby] / beside_ego).imag)  # favours side roads
         for pose in rng.choice(nearby, rng.poisson(14 * busy), p=odds / odds.sum()):
-            category: Category = rng.choice(list(MOVING), p=list(MOVING.values()))
+            category, size, _ = KINDS[rng.choice(list(MIX), p=list(MIX.values()))]
             path = self.drive(pose, rng.uniform(10, 140), rng)
-            paths.append(
-                replace(
-                    path.part(slice(1 if rng.random() < 0.2 else None)), category=category, size=SIZES[category][:2]
-                )
-            )
+            paths.append(replace(path.part(slice(1 if rng.random() < 0.2 else None)), category=category, size=size[:2]))
 
         beside = np.flatnonzero(np.abs(self.kerbs[:, None] - spots).min(axis=1) < _NEARBY / 2)
         for kerb in rng.choice(beside, rng.poisson(40 * busy * rng.random()) if len(beside) else 0):
@@ -112,4 +107,4 @@ class Walker:
 
 
 def _person(points: Points, directions: Points) -> PosePath:
-    return PosePath(points, directions, "pedestrian", SIZES["pedestrian"][:2])
+    return PosePath(points, directions, "pedestrian", KINDS["pedestrian"][1][:2])
