@@ -14,10 +14,11 @@ from roadcast.traffic.script import Agent, Road, Script, Traffic
 
 Message = dict[str, str]
 _REPAIR = "Invalid answer: "
-# A tuned model needs no instructions or examples. Its own chat template drops them, here and in any server.
+# A tuned model needs no instructions or examples. Its own chat template drops them, here and in a server.
+# llama.cpp cannot parse a negative slice here.
 TUNED_TEMPLATE = (
     f"{{% set kept = 3 if messages[-1]['content'].startswith('{_REPAIR}') else 1 %}}"
-    "{% for message in messages[-kept:] %}{{ message['content'] + '\\n' }}{% endfor %}"
+    "{% for message in messages %}{% if loop.revindex <= kept %}{{ message['content'] + '\\n' }}{% endif %}{% endfor %}"
 )
 _ROLE = """\
 You turn a description of a driving scene into a script for a traffic simulator.
