@@ -68,8 +68,10 @@ def author(brief: Brief, seconds: float | None = None) -> Scene:
         _log.info(describe(script, scene))
     if unused:
         _log.warning("These parts had no effect: %s.", ", ".join(f'"{part}"' for part in unused))
-    elif brief.text is not None:
+    elif brief.text is not None and brief.reader == BUILT_IN_READER:
         _log.info("Every part of the sentence had an effect.")
+    elif brief.text is not None:
+        _log.info("The model names no part of the sentence as unused.")
     return scene.model_copy(update={"story": story})
 
 

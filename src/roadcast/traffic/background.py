@@ -24,7 +24,7 @@ from roadcast.traffic.roles import MIX
 from roadcast.traffic.script import Kind
 from roadcast.traffic.vehicles import STEP, Agents, new_agents
 
-_HEADWAYS = {"light": (6.0, 14.0), "normal": (2.2, 6.5), "heavy": (1.4, 2.3), "jam": (1.0, 1.5)}
+_HEADWAYS = {"light": (6.0, 14.0), "normal": (2.2, 6.5), "heavy": (1.1, 1.7), "jam": (1.0, 1.5)}
 
 
 def moving_traffic(

@@ -105,6 +105,9 @@ class Cast:
             return f"cross_{step.side or self.rng.choice(list(SIGN))}"
         return f"{'kerb' if step.call == 'pull_out' else 'pavement'}_{step.side or self.keep}"
 
+    def _ego_cuts_in(self, aimed: Any) -> bool:
+        return any(step is aimed and step.call == "cut_in" for step in self.ego.agent.do)
+
     def _default_place(self, role: Role, aimed: Any) -> str:
         if (cut := role.first("cut_in", "overtake", "follow", "change_lane")) and cut.call == "cut_in":
             return cut.side or str(self.rng.choice(list(SIGN)))
@@ -112,7 +115,7 @@ class Cast:
             for step in other.agent.do:
                 if getattr(step, "behind", None) == role.agent.id:
                     return f"kerb_{getattr(step, 'side', None) or self.keep}"
-        if aimed is not None and aimed.call == "cut_in":
+        if self._ego_cuts_in(aimed):
             return other_side(aimed.side or other_side(self.keep))
         if aimed is not None and aimed.call == "yield" and self.kind in JUNCTIONS:
             across = getattr(self.ego.first("turn"), "direction", None) == other_side(self.keep)
@@ -202,7 +205,7 @@ class Cast:
             far_side = not role.place.endswith(self.keep)
             to_lane = 2.5 + far_side * (6.8 * (self.script.road.lanes or 1) - 1)
             driving = self.ego.speed or self.ego.first("pull_out") or role.first("dart_out")
-            return 9 + bool(driving) * pace * (2.6 + to_lane / role.pace) * jitter
+            return 9 + bool(driving) * pace * (2.6 + to_lane / role.pace + 3 * self.ego.only_cruises) * jitter
         if role.place.startswith(("kerb", "pavement")) or role.speed == 0:
             still = self.ego.speed == 0 and role.speed == 0
             hides = any(other.cover == role.agent.id for other in self.roles.values())
@@ -216,7 +219,7 @@ class Cast:
             gap = getattr(own, "gap", None) or (4 + 0.7 * pace) * jitter
             closes = own.call == "collide" or base.speed == 0
             return -half - gap - (2.5 * (role.pace - base.speed) + role.size[0] * (base.speed == 0)) * closes
-        if role.place == "ramp" or (aimed is not None and aimed.call == "cut_in"):
+        if role.place == "ramp" or self._ego_cuts_in(aimed):
             return 16 * jitter if role.place == "ramp" else 0
         if role.lane != base.lane:
             return 0 if own else half + 4 + 0.3 * pace if role.first("change_lane") else self.rng.uniform(0, 3)
@@ -236,9 +239,7 @@ class Cast:
             gap = 1.5 if role.agent.ahead is not None else 2.5 + 0.9 * max(role.speed, other.speed)
             passed = self._aimed_at(role)
             gap += 4.5 * self.ego.pace * (passed is not None and passed.call == "overtake" and other is not self.ego)
-            least = (role.size[0] + other.size[0]) / 2 + gap
-            shared = other.lane == role.lane and (
-                role.lane is not None or (other.place == role.place and not role.on_foot)
-            )
+            least = (role.size[0] + other.size[0]) / 2 + (1.0 if role.on_foot else gap)
+            shared = other.lane == role.lane and (role.lane is not None or other.place == role.place)
             if shared and abs(other.ahead - role.ahead) < least and (other not in (self.ego, base) or gap < 2):
                 role.ahead = other.ahead + onward * least

@@ -68,6 +68,8 @@ class _Part:
             return False
         if when.within is not None and abs(other.actor.place - me.place) > when.within:
             return False
+        if self.running and self.steps[self.launched].call == "start":  # it has yet to stop
+            return False
         if when.step is not None:
             return when.step in (other.starts if when.moment == "start" else other.ends)
         if when.agent is not None and when.within is None:
@@ -103,6 +105,14 @@ class _Part:
             if seen is not False:
                 self.starts.setdefault(index, time)
             if seen is None:
+                self.ends[index] = time
+                del self.running[index]
+                self._end_interrupted(index, time)
+
+    def _end_interrupted(self, ended: int, time: float) -> None:
+        """A final stop in the middle of a turn ends the turn too."""
+        if ended == len(self.steps) - 1 and self.steps[ended].call == "stop":
+            for index in [index for index in self.running if index in self.starts and self.steps[index].call == "turn"]:
                 self.ends[index] = time
                 del self.running[index]
 
@@ -165,7 +175,9 @@ def perform(cast: Cast, network: Network, stage: Stage, lights: Lights, backgrou
         elif time >= end - 1e-6 and tick % 2 == 0:
             return Take(states[: tick + 1], _events(parts))
         drivers.step(network.points, agents, memory, aspects, tick)
-    part = active[0] if active else parts[EGO]
+    if not active:
+        raise Unfinished("the last step ended too late")
+    part = active[0]
     index = min(part.running, default=min(part.launched, len(part.steps) - 1))
     cause = "never got its cue" if index not in part.running else "could not be finished"
     raise Unfinished(f"{part.steps[index].call} (step {index} of {part.actor.role.agent.id}) {cause}")

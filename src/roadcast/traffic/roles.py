@@ -47,6 +47,10 @@ class Role:
     sides: dict[int, Side] = field(default_factory=dict)
     """The side to which each step moves it."""
 
+    @property
+    def only_cruises(self) -> bool:
+        return set(self.agent.calls) == {"cruise"}
+
     def first(self, *calls: str) -> Any:
         return next((step for step in self.agent.do if step.call in calls), None)
 

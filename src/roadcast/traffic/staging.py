@@ -122,7 +122,7 @@ class _Placer:
         place, direction = network.pose(point, left)
         if role.place.startswith("pavement"):
             place, direction = self._on_pavement(role, place, direction)
-        against = role.first("wrong_way") is not None and role is not cast.ego
+        against = role.first("wrong_way") is not None and (role is not cast.ego or cast.script.road.one_way)
         agent["x"], agent["y"] = place.real, place.imag
         agent["heading"] = np.angle(-direction if against else direction)
         agent["point"] = -1 if role.on_foot or against else point
@@ -161,7 +161,12 @@ class _Placer:
         side = SIGN[role.place.rpartition("_")[2]]
         crosses = role.first("cross", "dart_out")
         if crosses is not None and role.agent.ahead is None and not getattr(crosses, "behind", None):
-            place, direction = self._crossing() or (place, direction)
+            crossing = self._crossing()
+            before = self.cast.order[: self.cast.order.index(role)]
+            abreast = sum(other.place == role.place and other.agent.ahead is None for other in before)
+            place, direction = (
+                (crossing[0] + 1.3 * abreast * crossing[1], crossing[1]) if crossing else (place, direction)
+            )
         if getattr(crosses, "behind", None):
             cover = self.result.agents[[other.agent.id for other in self.cast.order].index(crosses.behind)]
             along = np.exp(1j * cover["heading"])

@@ -62,7 +62,12 @@ class Clause:
     def send_across(self, other: Sketch, how: str) -> None:
         """A pedestrian whom one stops for or avoids is crossing, unless the sentence says what they do."""
         acts = any(other.party in action.subjects for action in self.outline.parse.actions)
-        if other.kind == "pedestrian" and not other.steps and not acts and not self.particle("in_road", "our_lane"):
+        if (
+            other.kind == "pedestrian"
+            and not other.steps
+            and not acts
+            and (self.me.has("turn") or not self.particle("in_road", "our_lane"))
+        ):
             other.steps += call(how, side=other.side)
 
     def cross_junction(self) -> list[Step]:

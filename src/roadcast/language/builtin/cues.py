@@ -13,6 +13,7 @@ _SELF_TIMED = (*_PASSIVE, "yield", "collide", "cross_traffic", "run_red_light", 
 _AT_A_PLACE = (*_PASSIVE, "cross", "dart_out", "cross_traffic", "run_red_light", "reverse", "wrong_way", "u_turn")
 _SWAPPED = (("turn", "yield"), ("turn", "run_red_light"), ("overtake", "yield"), ("collide", "turn"))
 _REACTION_TIME = 0.7
+_FURTHER_ON = 30.0  # metres from one who crosses to the next
 
 
 class Deed(NamedTuple):
@@ -43,6 +44,7 @@ def cue(outline: Outline, deeds: list[Deed]) -> None:
                 and steps[0]["call"] in ("brake", "stop")
                 and doer.steps[at - 1]["call"] == "turn"
                 and action.link != "then"
+                and deeds[index - 1].action.link != "after"
             ):
                 doer.steps[at - 1 : at + 1] = [steps[0], doer.steps[at - 1]]  # it stops, then finishes its turn
     for deed, cause in caused:
@@ -146,14 +148,20 @@ def _following(outline: Outline, deed: Deed, earlier: Deed) -> _Cause | None:
     """How a step depends on what another did in the clause before."""
     name, link, cause = deed.steps[0]["call"], deed.action.link, _latest(earlier)
     passive = cause is None or cause["call"] in _PASSIVE[:4]
+    if name == "cross" and link == "then" and cause and cause["call"] == "cross":
+        if outline.ego.has("wait", "stop", "stop_at_line"):
+            return _Cause(earlier.doer, cause, ended=True)
+        deed.doer.fields |= {"of": earlier.doer.id, "ahead": _FURTHER_ON}
+        return None
     if name == "cross":
         waits = cause and (cause["call"] == "stop_at_line" or (cause["call"] == "stop" and link == "then"))
         return _Cause(earlier.doer, cause, link == "then") if waits else None
-    if name == "overtake" and cause and cause["call"] in ("brake", "stop") and earlier.doer is not outline.ego:
+    if name == "overtake" and cause and cause["call"] in ("brake", "stop", "park") and earlier.doer is not outline.ego:
         return _Cause(earlier.doer, cause)
     if name == "overtake" and cause and cause["call"] in ("change_lane", "cut_out") and link != "purpose":
         return _Cause(earlier.doer, cause, ended=True)
-    if link in ("nested", "that", "when", "while") or (passive and earlier.doer is outline.ego):
+    forced = link == "nested" and name in _EVASIVE and not passive and earlier.doer is outline.ego
+    if (link in ("nested", "that", "when", "while") and not forced) or (passive and earlier.doer is outline.ego):
         return None
     ended = link in ("then", "before") or earlier.action.link in ("after", "until")
     ended = not passive and (ended or (name == "start" and cause is not None and cause["call"] != "start"))
@@ -185,7 +193,13 @@ def _set_when(deed: Deed, cause: _Cause) -> None:
     elif step["call"] in _EVASIVE:
         metres = deed.action.unused().take("distance")
         step["when"] = {**when, "agent": other.id, **({"within": round(metres, 1)} if metres else {})}
-        if theirs is None and step["call"] in ("brake", "stop") and not other.parked and other.kind != "pedestrian":
+        if (
+            theirs is None
+            and step["call"] in ("brake", "stop")
+            and not other.parked
+            and other.kind != "pedestrian"
+            and "speed" not in step
+        ):
             other.pace = other.pace or "slow"  # or there would be nothing to brake for
             if step["call"] == "stop" and "place" not in other.fields:
                 other.fields.setdefault("speed", 0)

@@ -10,7 +10,7 @@ _TRAITS = ("colour", "state", "pace", "count", "most", "article", "number", "for
 _ADVERBS = ("force", "pace", "filler", "not", "unknown", "side", "ornament")
 _LOCATING = ("ahead", "behind", "beside")
 _TRAILING = ("side", "speed", "distance", "relation", "pace", "particle", "seconds")
-_SIDEWAYS = ("switch", "go", "veer", "merge", "pull", "turn")
+_SIDEWAYS = ("switch", "go", "veer", "merge", "pull", "turn", "weave")
 _ATTRIBUTIVE = ("lead", "leading", "preceding", "following", "trailing", "adjacent")
 _LIGHT_VERBS = ("go", "come", "cruise", "continue", "brake", "slam", "rush", "see", "avoid", "stop", "pull", "veer")
 _NOUN_VERBS = (
@@ -164,7 +164,8 @@ class Parse:
             self._sentence += 1
             self._last_head = self._last_head if word.text == ":" else None
             self._main = [] if self.known.labelled else self._main
-        if word.value == "that" and (latest := self.known.latest):
+        named_ego = self.cursor.before("link").text.endswith("ego")
+        if word.value == "that" and (latest := self.ego if named_ego else self.known.latest):
             self._clause.subjects, self._clause.head, self._clause.mark = [latest], latest, len(latest.words)
 
     def _on_qualifier(self, word: Word) -> None:
@@ -199,7 +200,8 @@ class Parse:
             return self.cursor.before().text == "doing" or any(
                 item.find("speed") for item in (action, *action.subjects)
             )
-        return word.tag == "side" and word.value[0] == "from" and action.verb.value in ("avoid", "yield")
+        senses = {"avoid": ("from",), "yield": ("from",), "see": ("from", "on")}.get(action.verb.value, ())
+        return word.tag == "side" and word.value[0] in senses
 
     def _is_attribute(self, word: Word) -> bool:
         """Whether it describes the noun that is coming."""
@@ -311,7 +313,8 @@ class Parse:
         before.used |= relation in (*_LOCATING, "from_behind") and not is_ego
         if clause.action is not None:
             clause.action.objects.append((relation, party))
-            clause.candidate, clause.head = (relation, party), clause.head if is_ego else party
+            seen = is_ego and relation in _LOCATING and clause.action.verb.value == "see" and clause.candidate
+            clause.candidate, clause.head = seen or (relation, party), clause.head if is_ego else party
         elif relation is None or (not clause.subjects and relation not in ("with", "for", *_LOCATING)):
             clause.fronted = [] if clause.conjoined else clause.subjects
             clause.subjects = [*clause.subjects, party] if clause.conjoined else [party]
@@ -351,7 +354,7 @@ class Parse:
         action.passive = word.form != "ing" and (before.tag == "be" or before.text in ("get", "gets", "got", "getting"))
         action.passive |= word.value == "stop" and self.cursor.before().text in ("has", "have", "had")
         if earlier is not None and action.passive and before.tag == "verb":
-            earlier.verb.used, action.link = True, earlier.link
+            earlier.verb.used, action.link, action.words = True, earlier.link, earlier.words + action.words
             self.actions.remove(earlier)
         if earlier is None and not clause.subjects and self._has_unknown_subject():
             action.subjects = self._main = []
@@ -415,6 +418,7 @@ class Parse:
         )
         if last.subjects == main:  # "a car cuts in, brake hard" ends with an order
             orders = verb.form == "base" and last.verb.form == "s" and before.text == "," and not modal
+            orders |= verb.form == "base" and last.link in SUBORDINATE and self.actions[0].implicit and not modal
             return [self.ego] if orders else main
         we = [self.ego] if self.known.ego_is_we else None
         if verb.form == "base" and we in (main, last.subjects):

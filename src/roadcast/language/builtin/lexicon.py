@@ -24,7 +24,7 @@ PARTIES = {
     r"|(?:our|my|your) (?:own )?(?:car|vehicle|driver|suv|av)"
     r"|the (?:center|centre|camera|host|test|subject|autonomous|self driving) (?:car|vehicle)|(?:the )?(?:av|sv|vut)"
     r"|(?:subject|host) (?:vehicle|car)|vehicle under test|robotaxi"
-    r"|the (?:insured|learner|student driver|learner driver)",
+    r"|the (?:insured|learner|student driver|learner driver)|(?:my|our) (?:pupil|student|learner|(?:uber|taxi) driver)",
     "pronoun": r"it|he|she|they|them|him|her|one of them|the other one",
     "car": r"(?:police |sports |patrol |passenger |family |estate |sport utility |utility )?(?:cars?|vehicles?)"
     r"|sedans?"
@@ -104,7 +104,7 @@ VERBS = {
     r"|(?:pick~ up|gain~|gather~|build~ up|increas~|rais~)(?: (?:its|our|the|his|her))? speed"
     r"|floor~ it|open~ (?:it )?up|(?:get~|got|com~|go~|build~|work~|wind~)(?: back)? up(?= to \d)|pick~ up the pace"
     r"|gun~ it|punch~ it|(?:hit~|step~ on|press~) the (?:gas|accelerator|throttle)|put~ \w+ foot down"
-    r"|(?:(?<=we )\w+|\w{3,}s|ramp~)(?: back)? up(?= to \d+ ?(?:km|kph|mph|m/s|miles|met\w+ per))"
+    r"|(?:(?<=we )\w+|\w{3,}s|ramp~|\w+ it)(?: back)? up(?= to \d+ ?(?:km|kph|mph|m/s|miles|met\w+ per))"
     r"|go~ faster",
     "brake": r"brak~|react~|slow(?:s|ed|ing)(?: right)?(?: down)?|slow(?: right)? down|(?<=we )slow"
     r"|(?<=to )slow(?! speed)|(?<=and )slow(?= to| for)"
@@ -112,9 +112,10 @@ VERBS = {
     r"|his|her))? speed"
     r"|(?:hit~|tap~|appl(?:y|ies|ied|ying)|touch~|step~ on|press~) (?:the|its|our|his|her|their) brakes?"
     r"|eas~ (?:off|up)|back~ off|scrub~ (?:off )?speed|(?:com~|get~|go~) (?:back )?down(?= to \d)|lift~ off|shed~"
-    r"|drop~(?: down)?(?= to \d)|knock~ (?:off|the speed)|slow(?= from| for| to)|(?:reduc~|cut~)(?= to \d)|downshift~"
+    r"|drop~(?: down)?(?= to \d| from \d)|eas~ (?:back|down)|knock~ (?:off|the speed)|slow(?= from| for| to)"
+    r"|(?:reduc~|cut~)(?= to \d)|downshift~"
     r"|(?:drop~|fall~|hang~) back|slow~ to"
-    r"|(?:(?<=we )\w+|\w{3,}s|ramp~)(?: back)? down(?= to \d+ ?(?:km|kph|mph|m/s|miles|met\w+ per))",
+    r"|(?:(?<=we )\w+|\w{3,}s|ramp~|\w+ it)(?: back)? down(?= to \d+ ?(?:km|kph|mph|m/s|miles|met\w+ per))",
     "slam": r"(?:slam~|stamp~|stomp~|jam~|stand~|stood|jump~)(?: on)? (?:the|its|our|his|her|their|my) (?:brakes?"
     r"|anchors)(?: on)?|panic (?:brak~|stop~)|brake check~"
     r"|emergency brak~",
@@ -127,7 +128,7 @@ VERBS = {
     "reverse": r"revers~|back~ (?:up|out|away)|back(?:s|ed|ing)|in reverse|(?<=we )back|(?<=i )back",
     "park": r"park~|parallel park~",
     "overtake": r"overtak~|skirt~|circumvent~|lane ?split~|(?:get~|go~|driv~|mov~) by|overtook|overtaken|pass~"
-    r"|bypass~|undertak~|undertook|leapfrog~",
+    r"|bypass~|undertak~|undertook|undertaken|leapfrog~",
     "follow": r"(?!(?:following|trailing) (?:car|vehicle)\b)(?:follow~|trail~)|tail~|chas~|shadow~|stuck",
     "tailgate": r"tailgat~|glued|hug~",
     "yield": r"yield~|(?:giv~|gave) (?:\w+ )?(?:way|priority|right of way)|let~|allow~|mak~ (?:way|room)",
@@ -141,14 +142,14 @@ VERBS = {
     r"|(?:collision |obstacle )?avoidance|evad~|evasive(?! lane)|dodg~|miss~",
     "block": r"block~|jut~|obstruct~|l(?:ie|ies|ying|ay)",
     "ignore": r"ignor~|disobey~|skip~(?= the| a)|bust~|blow~ off|disregard~|violat~",
-    "see": r"see~|saw|detect~|reveal~|expos~|spot~|notic~|encounter~|meet~|met|find~|found|watch~"
+    "see": r"see~|saw|detect~|reveal~|expos~|spot~|witness~|notic~|encounter~|meet~|met|find~|found|watch~"
     r"|there (?:is|are|was|were)",
 }
 
 PARTICLES = {
     "our_lane": r"(?:in|into|to|onto|on|towards?|across) (?:our|my|your|(?:the )?ego(?: vehicle| car)?(?:'s)?"
     r"|the same|the travel|the driving) (?:own )?(?:travel )?(?:lane|path|way|side(?: of the road)?)|(?:our"
-    r"|my) (?:lane|path|way)|into (?:mine|ours)",
+    r"|my) (?:lane|path|way)|into (?:mine|ours)|(?:the )?ego(?:'s)? (?:lane|path)",
     "home": r"(?:in|into|to) (?:its|his|her|their|the|our) (?:own|original|previous) lane|in lane"
     r"|(?:in )?(?:its|his|her|their|the) lane",
     "lane": r"lanes?|(?:the|a|an) (?:next|adjacent|other|neighbou?ring|middle|centre|center|new) lane|another lane",
@@ -211,7 +212,8 @@ LINKS = {
     "then": r"(?:and )?(?:(?:only )?then|afterwards|whereupon|after that|after which|finally|later|eventually"
     r"|subsequently)|next(?= we| the| it)|followed by(?= an? (?:left|right|stop))",
     "so": r"(?:and )?so(?: that)?|forc~|caus~|prompt~|therefore|thus|hence|leading to|result~ in|trigger~|requir~"
-    r"|oblig~|(?:mak~|made)(?= us| me| the ego)",
+    r"|oblig~|(?:mak~|made)(?= us| me| the ego| it (?:brake|stop|swerve|slow)| him| her| them| the \w+ (?:brake|stop"
+    r"|swerve|slow))",
     "and": r"and|although|(?:even )?though|however|whereas|plus|but|yet|,",
     "or": r"or",
     "when": r"(?:just )?(?:when|as)(?: soon as)?|because|since|whenever|if|the moment",
@@ -262,7 +264,7 @@ SETTINGS = {
     r"|twisting|curvy|bendy|bends|curves|s bend",
     ("light", "turns_green"): rf"(?:the )?(?:{_LIGHT}|it|they) (?:ahead |to |has |have |finally )*(?:turn~|go~|gone"
     rf"|went|flip~ to|chang~(?: to)?|switch~ to) green|(?:the )?{_LIGHT} (?:to )?chang~|(?:for"
-    r"|on) (?:the )?green(?: light)?(?= [,.;]| and| then| we|$)|get~ (?:a|the) green(?: light)?",
+    r"|on) (?:the )?green(?: light)?(?= [,.;]| and| then| we| with|$)|get~ (?:a|the) green(?: light)?",
     ("light", "turns_red"): rf"(?:the )?(?:{_LIGHT}|it) (?:ahead )?(?:turn~|go~|went|chang~ to|switch~ to) (?:red"
     rf"|yellow|amber)|(?:yellow|amber) {_LIGHT}",
     ("light", "red"): rf"red {_LIGHT}|(?:the )?{_LIGHT} (?:ahead )?(?:is|are|was) red"
@@ -282,22 +284,27 @@ SETTINGS = {
     r"|either side)|street parking",
     ("keep", "left"): r"left hand (?:traffic|driv~)|(?:driving|we drive|(?<=\. )drive) on the left(?! lane| of)"
     r"|(?:where )?traffic (?:keeps|drives on the) left|lht|uk|scotland|wales|new zealand|south africa|hong kong"
-    r"|sydney|melbourne|manchester|edinburgh|glasgow|dublin|mumbai|delhi|osaka"
+    r"|auckland|wellington|brisbane|perth|birmingham|bristol|leeds|bangkok|sydney|melbourne|manchester|edinburgh"
+    r"|glasgow|dublin|mumbai|delhi|osaka"
     r"|on the left(?: hand)? side of the road(?= in (?:the uk|eng|lon|jap))"
-    r"|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british"
+    r"|(?:in )?(?:the uk|britain|england|london|japan|tokyo|singapore|australia|india|ireland)|british|australian"
+    r"|japanese|irish|scottish|english(?= \w*(?:road|street|country|village|town|motor))|indian"
     r"|keep~ left traffic",
     ("keep", "right"): r"right hand traffic",
     ("density", "none"): r"(?:nearly |almost |mostly )?empty|deserted|alone"
     r"|no (?:other )?(?:traffic(?! light| signal)|cars|vehicles)|no 1 (?:else )?around|not (?:a soul|another car)"
-    r"|to ourselves|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)|nobody(?: else)? around",
+    r"|to ourselves|(?:without|free of)(?: any)?(?: other)? (?:traffic|cars|vehicles)"
+    r"|(?:nobody|no 1)(?: else)? (?:around|about|in sight|on the road)",
     ("density", "light"): r"(?:light|little|sparse|thin)(?= \w+ traffic)|(?:light|little|sparse|thin) traffic"
-    r"|traffic is (?:light|sparse|thin)|quiet|sparse(?: density)?|few (?:other )?(?:cars|vehicles)",
-    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic|traffic is (?:heavy|dense|thick)"
-    r"|heavy(?= \w+ traffic)|(?:very )?dense|busy|packed|crowded|congested|rush hour(?: traffic)?"
+    r"|traffic (?:is|was) (?:light|sparse|thin)|quiet|sparse(?: density)?|few (?:other )?(?:cars|vehicles)",
+    ("density", "heavy"): r"(?:heavy|dense|thick|busy|lots of|a lot of) traffic"
+    r"|traffic (?:is|was) (?:heavy|dense|thick)"
+    r"|heavy(?=(?: ,)?(?: \w+){1,2} traffic)|(?:very )?dense|busy|packed|crowded|congested|rush hour(?: traffic)?"
     r"|(?:lots of|many) (?:cars|vehicles)",
     ("density", "jam"): r"(?:traffic )?jam|gridlock|congestion|bumper to bumper(?: traffic)?"
     r"|(?:stop and go|stop start|nose to tail)(?: traffic)?|(?:crawling|standstill|gridlocked|jammed) traffic"
     r"|traffic (?:is )?(?:crawling|barely moving|at a crawl)|gridlocked|tailbacks?|stuck in traffic",
+    ("pace", "slow"): r"slow(?: moving)?(?=(?: ,)?(?: (?:dense|heavy|town|city|urban|morning|evening)){1,2} traffic)",
     ("pedestrians", False): r"(?:no|without(?: any)?) (?:pedestrians|people)",
 }  # fmt: skip
 
@@ -352,19 +359,24 @@ MODIFIERS = {
 
 CAPTURES = {
     "side": {
-        "from": rf"from (?:the |our |my |its |his |her |(?:the )?ego's )?(?:adjacent )?{_SIDE}(?: side"
+        "from": rf"from (?:the |our |my |your |its |his |her |(?:the )?ego's )?(?:adjacent )?{_SIDE}(?: side"
         r"| lane)?(?: to (?:the )?(?:left|right)(?: lane)?)?|(?P<side2>left|right) to (?:left|right)",
         "to": rf"(?:to|into|onto|towards?) (?:the |its |his |her )?(?:far )?{_SIDE}(?: side| lane|most lane)?"
         r"|(?:into|to) the lane (?:on|to) (?:the|our|its) (?P<side2>left|right)",
         "on": r"(?:(?:off|from|on|at) )?(?:the |our )?(?P<side2>left|right)(?: hand)?(?: side(?! of v)|(?= kerb"
         r"| curb| pavement| sidewalk| shoulder| verge))|(?:on|in|at|along|to(?= our| my)) (?:the lane (?:on"
-        rf"|to) )?(?:the |our |my |its |his |her |(?:the )?ego's )?(?:far )?{_SIDE}(?: side(?: of the (?:road"
+        rf"|to) )?(?:the |our |my |your |its |his |her |(?:the )?ego's )?(?:far )?{_SIDE}(?: side(?: of the (?:road"
         r"|street))?| (?:turn |through )?lane|most lane)?",
         "bare": rf"{_SIDE}(?:wards?)?(?! (?:of way|away|behind|next|at us|up|back|now|there|past|out|through|as"
         r"|when))|(?<=turn )(?P<side2>left|right)|(?<=turns )(?P<side3>left|right)|(?<=a )(?P<side4>left|right)(?= as"
         r"| when| up)",
     },
-    "region": {True: rf"on the (?:{_SIDE} )?(?P<end>front|back|rear) side"},
+    "region": {
+        True: rf"on the (?:{_SIDE} )?(?P<end>front|back|rear) side"
+        r"|(?:(?:all|only)(?: the| other)* (?:traffic|vehicles|cars)(?: is| are)?|(?:traffic|vehicles|cars)(?: is"
+        r"| are)?"
+        r" (?:only|all)) (?P<end2>ahead|in front|behind)(?: of)?(?: us| me| the ego)?"
+    },
     "speed": {
         1 / 3.6: rf"{_NUMBER} ?(?:km ?/ ?hr?|km?ph|kmh|kilomet(?:er|re)s? (?:per|an) hour|km (?:per|an) hour)",
         0.44704: rf"{_NUMBER} ?(?:mph|mi ?/ ?h|miles? (?:per|an) hour)",

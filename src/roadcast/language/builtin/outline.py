@@ -165,6 +165,9 @@ class Outline:
                 doing = "cross_traffic"
             if doing and not sketch.steps and not any(sketch.party in action.subjects for action in self.parse.actions):
                 sketch.steps.append({"call": doing})
+        for action in self.parse.actions:
+            for party in action.subjects if action.verb.value == "be" and action.find("state") else ():
+                self.locate(self.sketch(party), Phrase([word for word in action.words if word.tag == "state"]))
         for speed, _ in self.speeds(Phrase([] if "speed" in self.ego.fields else self.parse.words))[:1]:
             self.ego.fields["speed"] = speed
         if self.ego.pace == "slow" and not self.parse.known.names_ego and "density" in self.traffic:

@@ -64,7 +64,10 @@ def _lane(outline: Outline, sketch: Sketch, fields: Fields) -> None:
             step.setdefault("side", side)
         if (
             sketch.has("wrong_way")
-            or (sketch.last("cross_traffic") or {}).get("side")
+            or (
+                (sketch.last("cross_traffic", "run_red_light") or {}).get("side")
+                and fields.get("place") not in ("left", "right", "oncoming")
+            )
             or (fields.get("place") == "same" and not sketch.has("run_red_light"))
         ):
             fields.pop("place", None)
@@ -72,7 +75,12 @@ def _lane(outline: Outline, sketch: Sketch, fields: Fields) -> None:
         fields["place"] = f"kerb_{side or outline.keep}"
     elif place := outline.by_compass(sketch):
         fields["place"] = place
-    elif not side or "place" in fields or (is_ego and outline.road.get("lanes") == 1):
+    elif (
+        not side
+        or "place" in fields
+        or (side == outline.keep and sketch.has("exit") and not sketch.has("change_lane"))
+        or (is_ego and outline.road.get("lanes") == 1)
+    ):
         return
     elif sketch.kind == "bicycle" and side == outline.keep and all(step["call"] == "cruise" for step in sketch.steps):
         if not any(step.get("target") == sketch.id for other in outline.sketches for step in other.steps):

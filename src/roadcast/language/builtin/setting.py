@@ -36,7 +36,7 @@ class Setting:
             self.look
             if key in ("weather", "time_of_day")
             else self.traffic
-            if key in ("density", "pedestrians")
+            if key in ("density", "pedestrians", "pace")
             else self.road
         )
         vaguer = key == "kind" and _VAGUEST_FIRST.index(value) < _VAGUEST_FIRST.index(into.get(key, "street"))
@@ -45,7 +45,7 @@ class Setting:
             word.used = True
         elif (
             key in ("kind", "light")
-            or value in ("jam", "night")
+            or value in ("jam", "night", "none")
             or into.get(key, value) in ("clear", "day", "lights", value)
         ):
             into[key], word.used = value, True
@@ -55,7 +55,7 @@ class Setting:
         adjective = word.text.endswith(("lane", "track")) and (
             after.tag == "setting" or after.text in ("road", "street", "roadway")
         )
-        if not (adjective or before.text in ("with", "has", ",") or word.text.endswith(("way", "direction"))):
+        if not (adjective or before.text in ("with", "has", ",", ".") or word.text.endswith(("way", "direction"))):
             return
         count, highway = int(word.value), after.value == ("kind", "highway")
         halved = adjective and count % 2 == 0 and count > (4 if highway else 2)

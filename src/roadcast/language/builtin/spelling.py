@@ -1,5 +1,6 @@
 """Bringing a text to the form that the lexicon is written in: plain words, digits, and one way of saying each idiom."""
 
+import difflib
 import re
 import unicodedata
 
@@ -11,7 +12,8 @@ _SPELT = "|".join(sorted(_NUMBERS, key=len, reverse=True))
 _SMALL = rf"(?:{_SPELT})(?:(?<=ty) (?:{_SPELT}))?"
 _OFTEN_MISTYPED = (
     "right left pedestrian truck brakes vehicle overtakes overtake cyclist bicycle motorcycle highway intersection "
-    "junction roundabout accelerate accelerates swerves swerve traffic crosses crossing oncoming changes behind"
+    "junction roundabout accelerate accelerates swerves swerve traffic crosses crossing oncoming changes behind "
+    "across country tailgating someone down parked motorway pavement sidewalk"
 )
 _PLAIN = (
     (r"[\u2018\u2019`]|\\u2019", "'"),
@@ -21,6 +23,13 @@ _PLAIN = (
     (r"'re\b|'m\b|(?<=\bi)m\b", " are"),
     (r"'ve\b|'ll\b|'d\b|\blet'?s\b(?! (?:us|me|it|the|an?) )", ""),
     (r"\b(it|there|that|he|she)'s\b|\b(there)s\b|\b(it)s(?= an? | \w+ing\b| dark| night)", r"\1\2\3 is"),
+    (r"\b([ap])\.m\b\.?", r"\1m"),
+    (r"\bnite\b", "night"),
+    (r"\bppl\b", "people"),
+    (r"\binfront\b", "in front"),
+    (r"(?<=\bthe )breaks\b", "brakes"),
+    (r"\bform(?= \d| the| behind)", "from"),
+    (r"\bgotta\b", "must"),
     (r"(?<=\d),(?=\d{1,2}\b)", "."),
     (r"\s[-\u2013\u2014]+\s|\u2014", ", "),
     (r"->|\u2192|=>", " then "),
@@ -60,8 +69,40 @@ _IDIOMS = (
     (r"\b(?:an? )?(stop sign|red light) violation by\b([^,.;]*)", r"\2 runs the \1 "),
     (r"\b(?:in|with|under) (?=(?:left|right) hand (?:traffic|driv))|\b(?:the )?target(?: vehicle)? is (?=an? )", ""),
     (r"\b(?:we )?follow\w* ((?:the|an?) \w+) off (the (?:motorway|highway|freeway))", r"\1 exits \2 and we exit"),
-    (r"\b(?:mak|do|perform)\w* (two|three|[23]) (?:\w+ )?lane changes", r"change \1 lanes"),
+    (r"\b(?:mak|do|perform|execut)\w* (two|three|[23]) (?:\w+ )?lane changes", r"change \1 lanes"),
     (r"\b(?:two|2) (\w+?)e?s\b([^,.;]*) (?:crash|collid|run)\w* (?:into|with) each other", r"a \1 \2 hits another \1"),
+    (r"\b(the \w+(?: \w+)?) (?:that |which )?(?:we|i) are (?:\w+ )?behind\b(?! (?:an?|the|it|him|her)\b)", r"\1 ahead"),
+    (r"\b(?:and |but )?(?:nobody|no one) (?:gets|is|was|got) (?:hit|hurt)"
+    r"|\b(?:that|which) is (?=ahead|behind|in front)", ""),
+    (r"\b(light|signal|sun|road|traffic|car|van|truck|lorry|bus)'s (?=red|green|\w+ing\b|\w+ed\b|wet|icy|empty"
+    r"|heavy)", r"\1 is "),
+    (r"\b(?<=have a bus )stop\b|\b(?<=make a bus )stop\b", "halt"),
+    (r"\b(?:two|2) (\w+?)e?s\b([^,.;]*?) (?:crash|collide)\b(?! into| with)", r"a \1 \2 hits another \1"),
+    (r"\bafter (?:her|him|it|them|that one)(?= , | an? | the )", "then"),
+    (r"\bfrom in front of(?= (?:an?|the) (?:\w+ )?(?:bus|van|truck|lorry|car))", "from behind"),
+    (r"\b(?:find|look for)\w* an? (?:parking )?(?:spot|space)\b([^,.;]*?) (?:and|to) park(?: up)?", r"park \1"),
+    (r"\b(?:road ?works?|construction) (?=barrier|cone)|\band none (?:behind|ahead|in front)|\bactually\b", ""),
+    (r"\b(?:we|i) (?:try|tried|want|wanted|attempt) to (?:pass|overtake)(?=[^.;]* but )", "we are behind"),
+    (r"(?:^|(?<=[,.:;] ))(?=straight (?:on|through|over|across)\b)", "go "),
+    (r"\bon the m ?\d\d?\b", "on the motorway in the uk"),
+    (r"(?:^|(?<=[,.:;] )|(?<=then ))(?=(?:left|right) at the\b)", "turn "),
+    (r"(?:^|(?<=[,.:;] ))(?:0|zero) to (?=\d)", "from rest accelerate to "),
+    (r"\b(?:along|on|down) both sides(?: of the \w+)?(?<!parked on both sides)(?<!cars on both sides)", "along each side"),
+    (r"\bfrom both (?:sides|directions|left and right)\b", "from the left each side"),
+    (r"\bghost driver", "wrong way driver"),
+    (r"\bphantom braking", "we brake"),
+    (r"\b(?:sitting|sat|sits|stuck|glued|riding) (?=tailgating)|\bever\b|(?<=with )a (?=single lane)", ""),
+    (r"\bcannot avoid (?=it|him|her|them)", "hit "),
+    (r"\bpreceding (?=the ego|us|me)", "ahead of "),
+    (r"\bleft the (?=motorway|highway|freeway|roundabout)", "exit the "),
+    (r"\b(and|we|i) parked(?= [,.;]| and| on| at| in|$)", r"\1 park"),
+    (r"\bonly (after|when|once)\b([^,.;]*) do(?:es)? (?=the ego|we|i)", r"\1\2 , "),
+    (r", ((?:occluded|hidden|obscured|masked) (?:by|behind) [^,.;]*),", r"\1"),
+    (r"\b(?:com|get|turn|pull)\w* off (?=at the (?:next )?(?:slip road|ramp|junction \d))", "exit the motorway "),
+    (r"\bon(?:to)? the (motorway|highway|freeway) off\b", r"onto the \1 from"),
+    (r"\b(?:was|were|is|are) not moving\b", "wait"),
+    (r"\b(?:clos|block)\w* (?=(?:the )?(?:ego|our|my) lane)", "blocks "),
+    (r"\b(?:hold|keep|maintain)\w* (?:that|this) speed", "cruises"),
     (r"\boff (?:my|our) (?:rear |back )?bumper", "behind us"),
     (r"\b(?:go|driv)\w* all the way a?round(?= (?:the|a) roundabout)", "u turn at"),
     (r"(?:^|(?<=[,.:;] ))(?:an? )?dart out(?= from| on| at| [,.]|$)", "a pedestrian darts out"),
@@ -74,7 +115,7 @@ _IDIOMS = (
     (r"(?:, )?\bone (?:from|on) (?:the|our|my) (left|right) (?:, )?(?:and )?(?:one|the other) (?:from|on) \w+ (?:left"
     r"|right)", r"on the \1 each side"),
     (r"\b(?:on|from) the (left|right) and (?:on |from )?the (?:left|right)\b", r"on the \1 each side"),
-    (r"\bsingle (?=lane|track)", "1 "),
+    (r"\bsingle (?=lane(?! chang)|track)", "1 "),
     (r"\b(?:a|one) (?=second\b(?! \w*(?:car|van|truck|bus|vehicle|cycl|pedestrian))|minute|car length)", "1 "),
     (r"\bhalf 1 second", "0.5 seconds"),
     (r"\ba (?:few|couple of) (?=seconds|met)", "3 "),
@@ -96,6 +137,12 @@ def _unscrambled(match: re.Match[str]) -> str:
     return next((meant for meant in _OFTEN_MISTYPED.split() if meant in swaps), word)
 
 
+def corrected(unknown: str) -> str | None:
+    """The common word that a longer, unknown one is a letter or two away from."""
+    longer = [word for word in _OFTEN_MISTYPED.split() if len(word) > 5 and word != unknown]
+    return next(iter(difflib.get_close_matches(unknown, longer, 1, 0.9)), None)
+
+
 def normalised(sentence: str) -> str:
     text = unicodedata.normalize("NFKC", sentence).lower()
     for pattern, replacement in _PLAIN:
@@ -107,5 +154,5 @@ def normalised(sentence: str) -> str:
     unit = re.search(
         r"\d ?(km/h|kph|kmh|mph|m/s|(?:miles|(?:kilo)?met\w+) (?:an?|per) \w+)", text
     )  # as in "at 50 km/h, then slow to 30"
-    bare = r"\b((?:to|at|doing|from) \d+)(?= [,.;]| and| then| (?:up |down )?to \d|$)"
+    bare = r"\b((?:to|at|do|does|doing|going|from|holds?|keeps?) \d+)(?= [,.;]| and| then| (?:up |down )?to \d|$)"
     return re.sub(bare, rf"\1 {unit[1]}", text) if unit else text

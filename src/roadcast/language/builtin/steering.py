@@ -190,6 +190,9 @@ def moving_back(c: Clause) -> Steps:
 
 def cutting(c: Clause) -> Steps:
     action, ours = c.action, c.particle("our_lane")
+    if c.verb == "veer" and ours.startswith("toward") and not c.is_ego:
+        action.has("our_lane")
+        return call("swerve", distance=0.9)
     pushy = c.verb in ("cut", "merge", "switch", "veer", "pull") or c.says(*_PUSHY)
     inwards = ours.startswith(("into", "to", "onto")) or (
         pushy and ours and not ours.startswith("across") and not c.particle("out")

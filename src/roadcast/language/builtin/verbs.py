@@ -113,14 +113,21 @@ def _driving(c: Clause) -> Steps:
     )
     if jumps and c.at(*RED, ("control", "lights")):
         return _run_light(c)
-    through = c.particle("through", "straight").endswith("through") and c.verb in MOTION and not c.is_ego
+    through = c.particle("through", "straight").endswith("through") and c.verb in MOTION
+    unheeded = c.outline.road.get("light") == "red" and not c.outline.anyone_has(
+        "stop_at_line", "wait", "run_red_light"
+    )
+    if through and unheeded and not c.me.steps:
+        return _run_light(c)
+    through &= not c.is_ego
     if (
         through
         and c.outline.mentions(*RED)
         and c.outline.ego.has("stop_at_line", "wait")
-        and c.party.has("from_behind", "behind")
+        and not (c.from_a_side or c.outline.ego.has("yield"))
     ):
-        c.me.fields["place"] = c.centre  # it runs the light that holds the ego
+        c.action.has("through", "straight")  # it runs the light that holds the ego
+        c.me.fields["place"] = "oncoming" if c.party.has("oncoming") else c.party.side("on") or c.centre
         return call("run_red_light")
     if (
         c.verb in MOTION
@@ -137,6 +144,9 @@ def _driving(c: Clause) -> Steps:
         return ((_reverse(c) or []) if c.verb == "reverse" or c.action.has("backwards") else []) + (_collide(c) or [])
     if c.verb in (*MOTION, "overtake", "cross", "turn", "exit") and (steps := steering.approaching(c)) is not None:
         return steps
+    if c.verb == "veer" and c.direct and c.direct[0].kind == "pedestrian":
+        c.action.has("around", "past")
+        return steering.swerve(c)
     if c.verb in MOTION and (
         c.action.object("past", "around")
         or (c.particle("past", "by") and not c.others and not c.at(*JUNCTIONS, *SIGNALS, CROSSING, OFF_RAMP))
@@ -175,7 +185,9 @@ def _motion(c: Clause) -> Steps:
     ):
         return None  # as in "to take a call"
     if c.verb == "cruise" and action.find("state"):
-        return []
+        return call("wait") if action.find("seconds") and action.take("state") else []
+    if c.verb == "cruise" and c.me.has("brake", "accelerate") and c.outline.next_verb(action, "accelerate", "brake"):
+        return call("cruise", seconds=2.5)
     if action.has("backwards") or (
         c.verb in ("go", "rush") and c.particle("back") and action.find("distance") and not c.me.has("overtake")
     ):
@@ -318,7 +330,9 @@ def _stop(c: Clause) -> Steps:
     )
     if action.verb.form == "ed" and (action.passive or (described and not me.steps)):
         return _wait(c)
-    if c.particle("kerb") and not me.has("park"):
+    if any(other.has("stop_at_line") for other in c.others) and action.object("behind"):
+        return call("stop_at_line")
+    if (c.particle("kerb") or (c.says("pull") and action.find("side") and not c.others)) and not me.has("park"):
         return steering.park(c)
     if last["call"] in ("park", "stop_at_line", "reverse"):
         return []
@@ -345,6 +359,8 @@ def _stop(c: Clause) -> Steps:
 def _wait(c: Clause) -> Steps:
     action, me = c.action, c.me
     at_signal = action.take("setting", *SIGNALS, _LINE)
+    if action.find("speed") and not at_signal:  # as in "sitting at 60 mph"
+        return _follow(c) if action.object("behind") else call("cruise")
     if action.has("kerb") and not me.steps:
         me.parked = True
         return []
@@ -365,7 +381,7 @@ def _wait(c: Clause) -> Steps:
         and not c.others[0].is_standing
     ):
         return _follow(c)
-    held_up = action.link in ("and", "so", "then") and c.outline.anyone_has(
+    held_up = action.link not in (*SUBORDINATE, "nested", "that") and c.outline.anyone_has(
         "stop", "brake", "stop_at_line", "park", "reverse", "dart_out"
     )
     if not me.is_standing and (held_up or any(step["call"] != "cruise" for step in me.steps)):
@@ -440,9 +456,9 @@ def _overtake(c: Clause) -> Steps:
         if (target.parked and target is not outline.ego) or aside or (opposed and me.fields.get("place") != "oncoming"):
             target.side = target.side or side
         elif not any(step["call"] == "overtake" and step["target"] == target.id for step in me.steps[-1:]):
-            steps += call(
-                "overtake", target=target.id, side=side, move_back=None if c.is_ego or c.says("overt") else False
-            )
+            abreast = target.party.find("side") or target.party.find("relation", "beside")
+            returns = not abreast if c.is_ego else c.says("overt")
+            steps += call("overtake", target=target.id, side=side, move_back=None if returns else False)
     return steps + speeding or call("cruise")
 
 
@@ -453,7 +469,13 @@ def _follow(c: Clause) -> Steps:
     stated = [distance for relation, _, distance in c.party.relations if relation == "behind" and distance]
     close = c.verb == "tailgate" or c.action.take("close")
     gap = c.action.take("distance") or (stated[0] if stated else 4.0 if close else None)
-    return call("follow", target=c.target().id, gap=gap)
+    steps = call("follow", target=c.target().id, gap=gap)
+    if c.at(*JUNCTIONS, *SIGNALS) and not c.target().steps:  # as in "follow it left at the lights"
+        direction = c.action.side("bare") or (c.action.has("straight", "through", "across", "over") and "straight")
+        turn = call("turn", direction=direction) * bool(direction)
+        c.target().steps += [dict(step) for step in turn]
+        steps += turn
+    return steps
 
 
 def _yield(c: Clause) -> Steps:
@@ -484,6 +506,7 @@ def _collide(c: Clause) -> Steps:
         target.parked, target.fields["speed"] = False, 0
     other = target if c.is_ego else c.me
     action.has("into", "with", "from_behind", "behind")
+    glancing = c.says("side") or c.verb in ("switch", "merge", "veer") or (c.from_a_side and outline.mentions(HIGHWAY))
     sideways = action.find("side", ("on", "left"), ("on", "right"))
     across = (
         (outline.ego.last("turn") or {}).get("direction") == c.centre and not c.says("rear") and not other.has("follow")
@@ -492,11 +515,15 @@ def _collide(c: Clause) -> Steps:
         c.send_across(other, "cross")
     elif other.has("cross_traffic", "run_red_light", "wrong_way") or outline.by_compass(other):
         pass
-    elif c.says("t bon") or (c.from_a_side and not c.says("side") and not other.steps):
+    elif c.says("t bon") or (c.from_a_side and not glancing and not other.steps):
         other.fields.setdefault("place", f"cross_{c.source() or other.party.side('from') or 'left'}")
     elif action.has("head_on") or (across and not other.party.find("relation")):
         other.fields.setdefault("place", "oncoming")
-    elif c.says("side") or other.has("change_lane") or (sideways and not other.steps):
+    elif other is c.me and (cut := other.last("cut_in")):
+        other.side = cut.get("side") or c.centre
+    elif (
+        glancing or other.has("change_lane") or (c.is_ego and c.me.has("change_lane")) or (sideways and not other.steps)
+    ):
         moved = (other.last("change_lane", "swerve") or {}).get("side")
         ours = (outline.ego.last("change_lane", "swerve") or {}).get("side")
         other.side = ours or c.source() or (other_side(moved) if moved else c.centre)
@@ -515,8 +542,9 @@ def _cross(c: Clause) -> Steps:
 def _avoid(c: Clause) -> Steps:
     """As a purpose it only names the cause of the step before. Alone, it means to go round, or to brake."""
     c.action.has("into")
-    if c.says("dodg", "evad", "evasive") and c.action.find("side"):
-        return steering.swerve(c)
+    if c.says("dodg", "evad", "evasive") and (side := c.action.find("side")):
+        c.verb = "switch"
+        return steering.changing_lane(c) if "lane" in side.text else steering.swerve(c)
     if not c.others or (
         c.outline.next_verb(c.action, "go", "switch", "veer", "brake") and c.action.find("relation", "by")
     ):
@@ -536,6 +564,8 @@ def _echo(c: Clause) -> Steps:
     actions = c.outline.parse.actions
     model = next((party for action in actions[: actions.index(c.action)][::-1] for party in action.subjects), c.party)
     steps = [step for step in c.outline.sketch(model).steps if step.get("target") != c.me.id]
+    if steps and (side := c.party.side("from", "on", "to")):  # "the same from the right"
+        steps[0] = {**steps[0], "side": side} if "side" in steps[0] else steps[0]
     return (
         [{key: value for key, value in step.items() if key != "when"} for step in steps]
         if model is not c.party
@@ -543,10 +573,22 @@ def _echo(c: Clause) -> Steps:
     )
 
 
+def _see(c: Clause) -> Steps:
+    for other in c.direct[:1] if c.says("meet", "met") and not c.outline.has_junction else ():
+        if other.kind not in ("pedestrian", *THINGS) and not other.party.find("state"):
+            other.fields.setdefault("place", "oncoming")
+    return []
+
+
 def _weave(c: Clause) -> Steps:
-    c.action.side("bare")
+    if c.particle("past") or c.action.object("past"):
+        return _overtake(c)
+    if c.particle("back") or any(word.text.startswith("into") and "lane" in word.text for word in c.action.words):
+        c.verb = "switch"
+        return _motion(c)
+    side = c.action.side("bare", "to") or "left"
     c.action.has("lane", "in", "out", "through")
-    return call("swerve", side="left", distance=1.2) + call("swerve", side="right", distance=1.2)
+    return call("swerve", side=side, distance=1.2) + call("swerve", side=other_side(side), distance=1.2)
 
 
 _VERBS: dict[str, Callable[[Clause], Steps]] = {
@@ -554,5 +596,5 @@ _VERBS: dict[str, Callable[[Clause], Steps]] = {
     "wait": _wait, "block": _block, "start": _start, "reverse": _reverse, "park": steering.park, "overtake": _overtake,
     "follow": _follow, "tailgate": _follow, "yield": _yield, "collide": _collide, "cross": _cross, "avoid": _avoid,
     "weave": _weave, "echo": _echo,
-    "slam": lambda c: call("brake", force="hard"), "see": lambda c: [], "be": lambda c: [],
+    "slam": lambda c: call("brake", force="hard"), "see": _see, "be": lambda c: [],
 }  # fmt: skip

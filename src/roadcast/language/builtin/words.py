@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from roadcast.language.builtin import lexicon
-from roadcast.language.builtin.spelling import normalised
+from roadcast.language.builtin.spelling import corrected, normalised
 
 _ENDINGS = r"(?:[bdgmnprt]?(?:ed|ing)|es|e|s)?"
 
 
-_PARTICIPLES = ("overtaken", "struck", "driven", "stuck")
+_PARTICIPLES = ("overtaken", "undertaken", "struck", "driven", "stuck")
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Word:
         """Of a verb: "ing", "ed", "s" or "base"."""
         first = (
             self.text
-            if self.text.startswith(("u ", "rear ", "t ", "lane ", "side", "parallel"))
+            if self.text.startswith(("u ", "rear ", "t ", "lane ", "side", "parallel", "brake check"))
             else self.text.partition(" ")[0]
         )
         past = (first.endswith("ed") and not first.endswith("eed")) or first in _PARTICIPLES
@@ -68,7 +68,7 @@ def _longest_first(pattern: str) -> str:
 
 
 def split(sentence: str) -> list[Word]:
-    text, words, position = normalised(sentence), [], 0
+    text, words, position, mended = normalised(sentence), [], 0, -1
     while position < len(text):
         found = [(match, tag, value) for tag, value, phrase in _phrases() if (match := phrase.match(text, position))]
         if found:
@@ -76,6 +76,9 @@ def split(sentence: str) -> list[Word]:
             words.append(Word(tag, _captured(tag, value, match), match[0]))
         else:
             word = text[position:].partition(" ")[0]
+            if position != mended and (meant := corrected(word)):
+                text, mended = text[:position] + meant + text[position + len(word) :], position
+                continue
             words.append(
                 Word(
                     "filler" if word in lexicon.FILLERS else "ornament" if word in lexicon.ORNAMENTS else "unknown",
@@ -92,5 +95,7 @@ def _captured(tag: str, value: Any, match: re.Match[str]) -> Any:
     if tag == "side":
         return value, groups["side"]
     if tag == "region":
-        return [groups[name] for name in groups.keys() & {"side"}] + ["ahead" if groups["end"] == "front" else "behind"]
+        return [groups[name] for name in groups.keys() & {"side"}] + [
+            "ahead" if groups["end"] in ("front", "in front", "ahead") else "behind"
+        ]
     return float(groups["number"]) * value if "number" in groups else value

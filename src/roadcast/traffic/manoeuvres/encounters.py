@@ -48,6 +48,10 @@ def oncoming(me: Actor, call: calls.Oncoming, side: Side) -> Act:
 
 def wrong_way(me: Actor, call: calls.WrongWay, side: Side) -> Act:
     ego, network = me.company[EGO], me.network
+    if me is ego and me.point < 0:  # it starts against the traffic of a one-way road
+        me.routine = _against_traffic(me)
+        yield from hold(3)
+        return
     if me is ego:
         while me.beside(network.centre_side) >= 0:
             yield from move_over(me, network.centre_side, 2.5)
@@ -88,10 +92,13 @@ def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
     target, backwards = me.company[call.target], me.role.first("reverse") is not None
     if not backwards:
         me.resume()
+    if target.role.first("cut_in"):
+        yield from until(lambda: abs(me.sees(target).imag) < 1.2, seen=False)
     facing = (target.direction / me.direction).real
     meeting = None if facing > 0.8 and not target.role.on_foot else _meeting(me, target)
     aside = me.sees(target).imag
     steers = meeting is None and abs(aside) > (me.width + target.width) / 2 and not target.role.on_foot
+    steers &= not target.role.first("pull_out")  # it comes into the lane by itself
     steering = me.shift(me.point, me.state["offset_to"] + aside, 3)
     while not _touching(me, target):
         if backwards:

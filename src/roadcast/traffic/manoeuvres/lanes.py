@@ -42,7 +42,7 @@ def cut_in(me: Actor, call: calls.CutIn, side: Side) -> Act:
         me.aim(max(target.speed + min(max(math.copysign(1.5, error) + error, -3), 5), me.pace * (error > 0)), 2.5)
         yield False
     # It gives the target cause to brake only if the script has the target do so.
-    settled = 0.6 * target.speed if target.role.first("brake", "stop") else target.speed + 0.5
+    settled = 0.6 * target.speed if target.role.first("brake", "stop", "collide") else target.speed + 0.5
     me.aim(me.role.agent.speed or max(settled, min(me.pace, 4)), 1.8)
     yield from move_over(me, side, 2.4, careful=False)
 
@@ -127,7 +127,7 @@ def park(me: Actor, call: calls.Park, side: Side) -> Act:
 
 def pull_out(me: Actor, call: calls.PullOut, side: Side) -> Act:
     ego = me.company[EGO]
-    if me is not ego and call.when is None:
+    if me is not ego and call.when is None and not ego.role.first("collide"):
         yield from until(lambda: me.nearing(ego, 1.9 + ego.speed / 9, 8), 5, seen=False)
     me.aim(me.pace)
     yield from me.shift(me.point, 0, 4)

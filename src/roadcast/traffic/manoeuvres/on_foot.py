@@ -75,7 +75,9 @@ def _is_steered_round(me: Actor) -> bool:
 
 
 def cross(me: Actor, call: calls.Cross, side: Side) -> Act:
-    return _go_across(me, 0.9 + me.company[EGO].speed / 14 - 0.5 * (me.pace > 3), call.when is None)
+    ego = me.company[EGO]
+    early = 3 * ego.role.only_cruises  # so that the ego need not brake
+    return _go_across(me, 0.9 + ego.speed / 14 - 0.5 * (me.pace > 3) + early, call.when is None)
 
 
 def dart_out(me: Actor, call: calls.DartOut, side: Side) -> Act:
