@@ -154,3 +154,12 @@ def test_a_faulty_scene_is_rendered_with_its_faults_reported(tmp_path, scene_of)
 )
 def test_mistakes(arguments, cause, refused, tmp_path):
     assert cause in refused("generate", *arguments, "--out", tmp_path / "run")
+
+
+def test_a_drawn_road_keeps_the_story_and_its_lights():
+    sentence = "we turn left at the traffic lights"
+    built, drawn = (roadcast.make_scene(sentence, road=road) for road in ("built", "diffusion"))
+    assert drawn.ego == built.ego
+    assert drawn.map.drivable != built.map.drivable
+    assert len(drawn.map.signals) == len(built.map.signals) > 0
+    assert (drawn.story.road, drawn.story.licence) == ("diffusion", "CC-BY-NC-SA-4.0")

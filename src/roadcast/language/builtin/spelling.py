@@ -87,7 +87,7 @@ _IDIOMS = (
     (r"\bon the m ?\d\d?\b", "on the motorway in the uk"),
     (r"(?:^|(?<=[,.:;] )|(?<=then ))(?=(?:left|right) at the\b)", "turn "),
     (r"(?:^|(?<=[,.:;] ))(?:0|zero) to (?=\d)", "from rest accelerate to "),
-    (r"\b(?:along|on|down) both sides(?: of the \w+)?(?<!parked on both sides)(?<!cars on both sides)", "along each side"),
+    (r"\b(?<!parked )(?<!cars )(?:along|on|down) both sides(?: of the \w+)?", "along each side"),
     (r"\bfrom both (?:sides|directions|left and right)\b", "from the left each side"),
     (r"\bghost driver", "wrong way driver"),
     (r"\bphantom braking", "we brake"),

@@ -56,6 +56,8 @@ def approaching(c: Clause) -> Steps:
 
 
 def by_ramp(c: Clause) -> Steps:
+    if c.outline.road.get("kind") == "roundabout" and c.at(OFF_RAMP) and (side := c.action.side("to", "on", "bare")):
+        return call("turn", direction=side)
     if c.outline.road.get("kind") in ("crossroads", "t_junction", "roundabout"):
         return None
     if (
