@@ -183,6 +183,12 @@ def test_a_script_survives_its_file():
         assert Script.model_validate_json(script.text()) == script
 
 
+def test_a_script_ignores_the_case_of_choices_but_not_of_names():
+    agents = [{"id": "Lorry", "kind": "Truck", "do": [{"call": "Cut_In", "side": "LEFT"}]}]
+    script = Script.model_validate({"weather": " Rain", "agents": agents})
+    assert (script.weather, script.agents[0].id, script.agents[0].do[0].side) == ("rain", "Lorry", "left")
+
+
 def test_an_edited_script_runs_again(tmp_path):
     files = {"out": tmp_path / "scene.json", "save_script": tmp_path / "script.json"}
     first = roadcast.make_scene("we follow a van at 10 m/s", seed=3, **files)

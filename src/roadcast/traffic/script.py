@@ -29,6 +29,7 @@ THINGS = ("traffic_cone", "barrier", "obstacle")
 ON_FOOT = ("walk_along", "cross", "dart_out")
 _PACES = ("cruise", "accelerate", "brake", "stop", "wait", "start")
 _NOT_FOR_EGO = ("oncoming", "cross_traffic", *ON_FOOT)
+_NAMING = ("id", "of", "agent", "target", "behind")
 
 
 class Road(Record):
@@ -96,6 +97,15 @@ class Agent(Record):
         return [step.call for step in self.do]
 
 
+def _lowered(value: Any, depth: int = 6) -> Any:
+    """Choices such as "Rain" in lower case. Agents' names stay as they are."""
+    if depth and isinstance(value, dict):
+        return {key: item if key in _NAMING else _lowered(item, depth - 1) for key, item in value.items()}
+    if depth and isinstance(value, list):
+        return [_lowered(item, depth - 1) for item in value]
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 class Script(Record):
     format: Literal[1] = 1
     weather: Weather = "clear"
@@ -112,6 +122,11 @@ class Script(Record):
         """The ego, then the others."""
         ego = next((agent for agent in self.agents if agent.id == EGO), Agent(id=EGO))
         return [ego, *(agent for agent in self.agents if agent.id != EGO)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_case(cls, fields: Any) -> Any:
+        return _lowered(fields)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
