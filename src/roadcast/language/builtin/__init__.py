@@ -96,7 +96,13 @@ def _is_heading(outline: Outline, action: Action) -> bool:
     """As in "Cut-out: the car ahead leaves our lane"."""
     marks = [word.text for word in outline.parse.words if word.value == "stop" and word.tag == "link"]
     bare = not action.objects and not any(action.find(tag) for tag in ("side", "speed", "distance"))
-    return action.implicit and bare and marks[:1] == [":"] and any(other.sentence for other in outline.parse.actions)
+    return (
+        action.implicit
+        and action.sentence == 0
+        and bare
+        and marks[:1] == [":"]
+        and any(other.sentence for other in outline.parse.actions)
+    )
 
 
 def _find_doer(outline: Outline, action: Action) -> None:

@@ -90,7 +90,8 @@ class Parse:
         said = Phrase(subject.words[clause.mark :])
         bare = all(word.tag in ("setting", "filler", "article") for word in said.words)
         if last and (
-            pending.find("not") or any(word.text in ("do", "does", "too") for word in pending.words + said.words)
+            pending.find("not")
+            or any(word.text in ("do", "does", "too") for word in pending.words + said.words if not said.find("speed"))
         ):
             clause.action = self._echo(
                 clause.subjects, [word for word in last.words if word.tag in ("side", "particle")]

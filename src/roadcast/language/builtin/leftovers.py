@@ -49,7 +49,8 @@ def refuse_nonsense(outline: Outline, deeds: list[Deed]) -> None:
         return
     stranger_acts = any(not action.subjects and not action.verb.used for action in parse.actions)
     empty = not (anchors or acts or outline.traffic) or (stranger_acts and not acts and len(outline.sketches) == 1)
-    if empty or (unknown and not anchors) or unknown >= 2 * (anchors + acts) + bool(acts):
+    asks = not acts and unknown > 1 and parse.words[0].text in ("how", "why", "who")
+    if empty or asks or (unknown and not anchors) or unknown >= 2 * (anchors + acts) + bool(acts):
         unused = unused_parts(parse.words)
         detail = f"did not understand {', '.join(map(repr, unused[:4]))}" if unused else "found nothing to show"
         raise InputError(f'this does not describe a drive: {detail}. Try "a truck cuts in from the left and we brake"')

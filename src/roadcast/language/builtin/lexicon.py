@@ -368,7 +368,8 @@ CAPTURES = {
         rf"|to) )?(?:the |our |my |your |its |his |her |(?:the )?ego's )?(?:far )?{_SIDE}(?: side(?: of the (?:road"
         r"|street))?| (?:turn |through )?lane|most lane)?",
         "bare": rf"{_SIDE}(?:wards?)?(?! (?:of way|away|behind|next|at us|up|back|now|there|past|out|through|as"
-        r"|when))|(?<=turn )(?P<side2>left|right)|(?<=turns )(?P<side3>left|right)|(?<=a )(?P<side4>left|right)(?= as"
+        r"|when))|(?:(?<=turn )|(?<=swerve )|(?<=swerves )|(?<=go ))(?P<side2>left|right)|(?<=turns )(?P<side3>left"
+        r"|right)|(?<=a )(?P<side4>left|right)(?= as"
         r"| when| up)",
     },
     "region": {
@@ -410,7 +411,7 @@ FILLERS = frozenset(
     intends intending intended want wants going able our my your itself road roads street streets roadway scene
     scenario video clip show generate create simulate imagine picture please where during under what speed pace complete
     completely full fully come safely safe way time side normally maneuver manoeuvre using use uses like any than normal
-    ordinary typical unprotected everyone everybody distance gap headway situation case test ok okay somewhere so hey hi
+    ordinary typical unprotected everyone everybody distance gap headway situation case test ok okay somewhere so hey hi oops
     maybe position within either too first some moment while direction weather conditions density constant already
     upon anyway further next properly accordingly initial initially target asphalt tarmac lighting 's""".split()  # noqa: SIM905
 )

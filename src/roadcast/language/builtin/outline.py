@@ -187,7 +187,12 @@ class Outline:
             and sketch.fields.get("place") != "oncoming"
             for sketch in self.sketches[1:]
         )
-        if self._setting.two_lanes_in_all and not abreast and not self.anyone_has("change_lane", "cut_in", "cut_out"):
+        if (
+            self._setting.two_lanes_in_all
+            and not self.road.get("one_way")
+            and not abreast
+            and not self.anyone_has("change_lane", "cut_in", "cut_out")
+        ):
             self.road["lanes"] = 1
 
     def members(self, sketch: Sketch) -> list[Sketch]:

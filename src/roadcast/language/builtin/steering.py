@@ -141,8 +141,10 @@ def at_kerb(c: Clause) -> Steps:
         )
     if pulls and me.has("cross_traffic") and not me.has("turn"):
         return call("turn", direction=me.last("cross_traffic").get("side", c.keep))
-    if c.verb not in ("pull", "go") or c.particle("lane", "our_lane") or me.has("overtake"):
+    if c.verb not in ("pull", "go") or c.particle("lane", "our_lane"):
         return None
+    if me.has("overtake") and not (kerb or (c.particle("over") and action.link == "then")):
+        return None  # it only moves back
     to_kerb = kerb and (c.verb == "pull" or c.particle("onto", "over", "into") or c.says("mov", "steer"))
     return (
         park(c)
