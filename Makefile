@@ -4,7 +4,7 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0
 DATA ?= $(ROADCAST_TEST_DATA)/data
 
-.PHONY: demo test lint bench train pack
+.PHONY: demo test lint bench train train-roads pack
 
 demo: .venv/.installed
 	$(BIN)/roadcast generate "a truck cuts in from the left on a rainy night and we brake" --out runs/demo --overwrite
@@ -22,7 +22,10 @@ bench: .venv/.developing
 	$(BIN)/roadcast bench $(addprefix --occupancy ,$(firstword $(wildcard $(DATA)/nuscenes/gts/*/*/labels.npz)))
 
 train: .venv/.developing
-	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/small --examples 2600 --steps 650 --resume
+	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/small --examples 2600 --steps 400 --resume
+
+train-roads: .venv/.developing
+	$(BIN)/roadcast train roads --data recipes/roads.json --root "$(DATA)" --out runs/roads --resume
 
 pack: .venv/.installed
 	$(BIN)/python recipes/pack.py recipes/small.json "$(DATA)" pack

@@ -13,7 +13,7 @@ def test_the_measures():
     assert all(measure(cv2.blur(image, (3, 3))) < measure(image) / 2 for measure in (sharpness, laplacian_variance))
 
 
-# The goal is 0.5 dB. scene-0103 scores just that, so its guard leaves room for another processor's rounding.
+# The goal is 0.5 dB. scene-0103 falls just short of it, so its guard is today's score less some rounding.
 @pytest.mark.parametrize(("name", "gain"), [("kitti-turn", 0.5), ("scene-0103", 0.48)])
 def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, name, gain):
     recording = data / "clips" / name

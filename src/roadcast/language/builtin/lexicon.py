@@ -406,14 +406,15 @@ CAPTURES = {
 
 FILLERS = frozenset(
     """of on from about around approximately roughly just very really quite also still now there here has have had
-    having do does did doing must need needs should will would can could may might try tries trying tried attempt
-    attempts attempting attempted start starts started starting begin begins began beginning decide decides intend
-    intends intending intended want wants going able our my your itself road roads street streets roadway scene
-    scenario video clip show generate create simulate imagine picture please where during under what speed pace complete
-    completely full fully come safely safe way time side normally maneuver manoeuvre using use uses like any than normal
-    ordinary typical unprotected everyone everybody distance gap headway situation case test ok okay somewhere so hey hi oops
-    maybe position within either too first some moment while direction weather conditions density constant already
-    upon anyway further next properly accordingly initial initially target asphalt tarmac lighting 's""".split()  # noqa: SIM905
+    having do does did doing must need needs should will would can could may might try tries trying tried
+    attempt attempts attempting attempted start starts started starting begin begins began beginning decide
+    decides intend intends intending intended want wants going able our my your itself road roads street
+    streets roadway scene scenario video clip show generate create simulate imagine picture please where
+    during under what speed pace complete completely full fully come safely safe way time side normally
+    maneuver manoeuvre using use uses like any than normal ordinary typical unprotected everyone everybody
+    distance gap headway situation case test ok okay somewhere so hey hi oops maybe position within either too
+    first some moment while direction weather conditions density constant already upon anyway further next
+    properly accordingly initial initially target asphalt tarmac lighting 's""".split()  # noqa: SIM905
 )
 """Small words, which are not reported as unused."""
 ORNAMENTS = frozenset(
