@@ -1,0 +1,1 @@
+"""Sequences of Occ3D grids: moving them, following their objects, and editing them."""
