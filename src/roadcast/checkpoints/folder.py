@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 import torch
 from pydantic import BaseModel
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import nn
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
@@ -33,11 +33,19 @@ class _Kind(BaseModel):
     kind: str = "draft-corrector"
 
 
-def save_folder(network: nn.Module, info: Record, folder: Path) -> None:
-    """Any kind of model, in float16."""
-    weights = {name: tensor.detach().half().cpu().contiguous() for name, tensor in network.state_dict().items()}
+def save_folder(network: nn.Module, info: Record, folder: Path, dtype: torch.dtype | None = torch.float16) -> None:
+    """Any kind of model. With no `dtype`, each tensor keeps its own."""
+    save_tensors(network.state_dict(), info, folder, dtype)
+
+
+def save_tensors(tensors: Mapping[str, Tensor], info: Record, folder: Path, dtype: torch.dtype | None) -> None:
+    """The same for weights that are in no network. Those that need no cast are written without a copy."""
+    weights = {name: tensor.detach().to("cpu", dtype).contiguous() for name, tensor in tensors.items()}
     with staged_file(folder / WEIGHTS) as staging:
-        staging.write_bytes(save(weights))
+        staging.touch()
+        usual_mode = staging.stat().st_mode
+        save_file(weights, staging)
+        staging.chmod(usual_mode)  # safetensors leaves it readable by its owner alone
     with staged_file(folder / CONFIG) as staging:
         staging.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
@@ -59,6 +67,17 @@ def read_info(folder: Path, *kinds: type[Record]) -> Any:
     return read_json(folder / CONFIG, records[kind], 1)
 
 
+def check_weights(weights: Mapping[str, Tensor], build: Callable[[], nn.Module], file: Path, layout: str) -> None:
+    """They must be finite, with just the names and shapes of the network that `layout` names to the user."""
+    with torch.device("meta"):  # a config that does not fit the weights may be of any size
+        expected = {name: tensor.shape for name, tensor in build().state_dict().items()}
+    found = {name: tensor.shape for name, tensor in weights.items()}
+    if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
+        raise InputError(f"{file}: {len(wrong)} tensors do not match {layout}, the first being {wrong[0]}")
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InputError(f"{file}: holds NaN or infinite weights")
+
+
 def load_network(folder: Path, build: Callable[[], Network]) -> Network:
     file = folder / WEIGHTS
     require_file(file)
@@ -66,13 +85,7 @@ def load_network(folder: Path, build: Callable[[], Network]) -> Network:
         weights = load_file(file)
     except SafetensorError as error:
         raise InputError(f"{file}: not a whole safetensors file: {error}") from error
-    with torch.device("meta"):  # a config that does not fit the weights may be of any size
-        expected = {name: tensor.shape for name, tensor in build().state_dict().items()}
-    found = {name: tensor.shape for name, tensor in weights.items()}
-    if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
-        raise InputError(f"{file}: {len(wrong)} tensors do not match {CONFIG}, the first being {wrong[0]}")
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise InputError(f"{file}: holds NaN or infinite weights")
+    check_weights(weights, build, file, CONFIG)
     with torch.random.fork_rng(devices=[]):
         network = build()
     network.load_state_dict(weights)
