@@ -28,6 +28,8 @@ def generate(
     front_video: File | None = None,
     trajectory: RowsOrFile | None = None,
     speed: float | None = None,
+    command: Literal["left", "right", "straight", "stop"] | None = None,
+    goal: tuple[float, float] | None = None,
     model: File = "small",
     seed: int | None = None,
     rig: RigOrFile | None = None,
@@ -45,7 +47,11 @@ def generate(
     road_model: File = "roads",
     reader: File = "builtin",
     reader_model: str | None = None,
-    steps: int = 1,
+    prompt: str | None = None,
+    steps: int | None = None,
+    guidance: float | None = None,
+    fast: bool = False,
+    memory: float | None = None,
     device: str = "auto",
     lossless: bool = False,
     controls: bool = False,
@@ -61,14 +67,16 @@ def generate(
         image: A photo to drive into.
         front_video: A video, KITTI-style clip or folder of frames. It is kept, and the other views are generated.
         trajectory: left, right, straight, stop, or a CSV file of t, x, y and optionally heading.
-        speed: Of a named trajectory, in m/s. By default 7.
+        speed: Of a named trajectory, in m/s. By default 7. Alone, it means straight ahead at this speed.
+        command: For Vista, in place of a trajectory.
+        goal: For Vista, in place of a trajectory: the pixel X Y of the photo to drive to.
         model: "small", a model folder, or "draft" for geometry only.
         seed: Chooses the roadside, colours, noise and all that a sentence leaves open. By default the scene's own.
         rig: "nuscenes", "front" or a rig file. By default the scene's own, or else the nuScenes six.
         cameras: Which of the rig's cameras to render. By default all; for a photo alone, only its own.
-        size: Of each view, as WIDTHxHEIGHT. By default about 448x256 pixels in the shape of the input.
-        frames: By default all of a scripted scene; otherwise 25, or fewer if the input is shorter.
-        fps: By default 10, or the front video's rate if that is at most 12.5.
+        size: Of each view, as WIDTHxHEIGHT. By default a full-size model's own, or about 448x256 in the input's shape.
+        frames: By default all of a scripted scene; otherwise the model's own (25), or fewer if the input is shorter.
+        fps: By default the model's own (10), or the front video's rate if that is at most 12.5.
         start: The time in the scene of the first frame, in seconds.
         photos: Which of the scene's photos to use: those at the start, all, or none for a simulated look.
         intrinsics: FX FY CX CY of the image or front video, in its pixels. By default it sees 65 degrees.
@@ -79,7 +87,11 @@ def generate(
         road_model: The model folder that draws a road by diffusion.
         reader: "builtin", a Hugging Face model's name or folder, or the URL of an OpenAI-compatible endpoint.
         reader_model: The model to ask that endpoint for.
-        steps: Denoising steps, 1 to 4.
+        prompt: The look, for a video model that reads text. By default it is written from the scene.
+        steps: Denoising steps. By default the model's own; the small model takes 1 to 4.
+        guidance: The strength of a full-size model's guidance; 1 turns it off. By default its authors'.
+        fast: Sample a full-size model with our faster solver in place of its authors'.
+        memory: The most gigabytes that a full-size model may use on its device. By default what is free.
         device: auto, cpu or cuda.
         lossless: Also write every frame as a PNG.
         controls: Also write videos of the draft, what photos saw, the HD map and the 3D boxes.

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -18,10 +18,11 @@ from roadcast.formats.scene_file import save_scene
 from roadcast.formats.script_file import save_script
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
-from roadcast.pipeline.finisher import Drafted, Finisher
-from roadcast.pipeline.plan import SAME_MOMENT, Plan, make_plan
+from roadcast.pipeline.plan import SAME_MOMENT, make_plan
 from roadcast.pipeline.recordings import grids_of, load_shot
 from roadcast.pipeline.request import Request
+from roadcast.pipeline.video_models import open_model
+from roadcast.pipeline.video_models.base import Drafted, Labels, Plan, VideoModel
 from roadcast.progress import track
 from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer
@@ -54,15 +55,18 @@ class _Stopwatch:
 def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
     timed = _Stopwatch()
     with staged_folder(out, overwrite, run.CONTENTS) as folder:
+        with timed("load_model"):
+            model = open_model(request.model, request)
         with timed("read"):
-            plan = make_plan(request, folder / "scene_files")
+            plan = make_plan(request, model, folder / "scene_files")
+            model.check(plan)
             save_scene(plan.scene, folder / "scene.json")
             if plan.scene.story:
                 with validating("the scene's script"):
                     save_script(Script.model_validate(plan.scene.story.script), folder / "script.json")
             renderer = Renderer(plan.scene, plan.cameras, _key_shots(plan.scene), grids_of(plan.scene), plan.times[-1])
         with timed("load_model"):
-            finisher = Finisher(request.model, request.steps, request.device)
+            model.load()
         seen: list[float] = []
         untracked: list[bool] = []
         with timed("write"), RunWriter(folder, renderer, plan.fps, request.lossless, request.controls) as writer:
@@ -82,11 +86,11 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
                     yield drafted
 
             with timed("model"):
-                for index, pictures in enumerate(finisher.finish(drafts(), plan.cameras, plan.scene)):
+                for index, pictures in enumerate(model.finish(drafts(), plan)):
                     with timed("write"):
                         writer.add_pictures(index, pictures)
         with timed("check"):
-            report = _report(request, plan, finisher, seen, any(untracked))
+            report = _report(request, plan, model, seen, any(untracked))
         write_json(
             folder / "report.json",
             report | {"seconds": {name: round(value, 3) for name, value in timed.seconds.items()}},
@@ -126,7 +130,7 @@ def _draft(plan: Plan, renderer: Renderer, moment: float) -> Drafted:
     )
 
 
-def _report(request: Request, plan: Plan, finisher: Finisher, seen: list[float], untracked: bool) -> dict[str, Any]:
+def _report(request: Request, plan: Plan, model: VideoModel, seen: list[float], untracked: bool) -> dict[str, Any]:
     scene, notes = plan.scene, list(plan.notes)
     labels = "partial" if untracked else "exact"
     if scene.photos:
@@ -158,8 +162,8 @@ def _report(request: Request, plan: Plan, finisher: Finisher, seen: list[float],
             "photos": len(scene.photos),
         },
         "seed": scene.seed,
-        "model": finisher.description,
-        "labels": labels,
+        "model": model.description,
+        "labels": min(labels, model.labels, key=get_args(Labels).index),
         "road": scene.story.road if scene.story else "the scene's own" if scene.map.drivable else None,
         "story": scene.story and scene.story.model_dump(exclude={"script", "road"}),
         "checks": {

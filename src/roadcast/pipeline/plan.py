@@ -2,11 +2,9 @@
 
 import itertools
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 from PIL import Image
 
 from roadcast.errors import InputError
@@ -21,44 +19,36 @@ from roadcast.geometry.trajectory import PRESETS, Trajectory
 from roadcast.pipeline.authoring import author
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
 from roadcast.pipeline.request import MAX_FRAMES, Request
+from roadcast.pipeline.video_models.base import Plan, VideoModel
 from roadcast.scene.scene import Photo, Scene
 from roadcast.scene.tracks import ego_track
 from roadcast.traffic.calls import MAX_SECONDS
 from roadcast.traffic.samples import street_scene
 
-FRAMES, FPS, SPEED = 25, 10.0, 7.0
+SPEED = 7.0
 BUILT_IN_SCENE = "street"
 SAME_MOMENT = 0.06
 """Seconds within which a photo is the frame itself."""
 _FRESH = 1.0  # seconds for which a photo may stand for the start
 
 
-@dataclass(frozen=True)
-class Plan:
-    scene: Scene
-    cameras: tuple[Camera, ...]
-    """In the strip's order, at the output's size."""
-    times: Float[np.ndarray, "frames"]
-    fps: float
-    notes: list[str]
-
-
-def make_plan(request: Request, files: Path) -> Plan:
+def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
     """Pictures given with the request are stored in `files`, as pixels without their metadata."""
     notes: list[str] = []
-    clip = open_clip(request.front_video, request.fps or FPS) if request.front_video else None
-    fps = request.fps or (_rate_of(clip) if clip else FPS)
-    times = np.arange(request.frames or FRAMES) / fps
+    clip = open_clip(request.front_video, request.fps or model.fps) if request.front_video else None
+    fps = request.fps or (_rate_of(clip, model) if clip else model.fps)
+    times = np.arange(request.frames or model.frames) / fps
     scene = _load(request, times[-1], notes)
     if scene.story and not request.frames and request.trajectory is None:
         times = np.arange(min(int(scene.ego.states[-1][0] * fps + 1e-6) + 1, MAX_FRAMES)) / fps
-    if (path := _path(request, times[-1])) is not None:
+    if (path := _path(request, times[-1] + model.lookahead)) is not None:
         scene = scene.steered(path)
     cameras = _rig(request) or scene.rig or rig.NUSCENES
     if scene.photos and cameras != scene.rig:
         raise InputError("the scene's photos belong to its own rig; with another rig, pass --photos none")
     rig.select(cameras, request.cameras)
-    names, shape = request.cameras or [camera.name for camera in cameras], cameras[0].size
+    usual = [rig.most_forward(cameras)] if model.front_only else cameras
+    names, shape = request.cameras or [camera.name for camera in usual], cameras[0].size
 
     scene = scene.replace(rig=cameras)
     limits = {}
@@ -79,7 +69,7 @@ def make_plan(request: Request, files: Path) -> Plan:
             raise InputError(f"{source} is too short for {len(times)} frames at {fps:g} fps; it allows {len(fitting)}")
         times = fitting
 
-    size = request.size or default_size(shape)
+    size = request.size or model.size or default_size(shape)
     chosen = rig.clockwise([camera.resized(size) for camera in rig.select(scene.rig or (), names)])
     photos = [photo for photo in scene.photos if photo.time <= times[-1] + _FRESH]
     stamps = np.array([item.time for item in scene.occupancy])
@@ -90,14 +80,15 @@ def make_plan(request: Request, files: Path) -> Plan:
         times,
         fps,
         notes,
+        request.is_steered,
     )
 
 
-def _rate_of(clip: Clip) -> float:
+def _rate_of(clip: Clip, model: VideoModel) -> float:
     """A slow clip keeps its own rate, so that each of its frames is a frame of the output."""
-    stamps = [time for time, _ in itertools.islice(clip.frames(), FRAMES)]
-    rate = (len(stamps) - 1) / stamps[-1] if stamps[-1] > 0 else FPS
-    return round(rate, 3) if 0.1 <= rate <= 12.5 else FPS
+    stamps = [time for time, _ in itertools.islice(clip.frames(), model.frames)]
+    rate = (len(stamps) - 1) / stamps[-1] if stamps[-1] > 0 else model.fps
+    return round(rate, 3) if 0.1 <= rate <= 12.5 else model.fps
 
 
 def _load(request: Request, duration: float, notes: list[str]) -> Scene:

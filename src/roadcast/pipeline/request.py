@@ -9,20 +9,20 @@ from pydantic import Field, field_validator, model_validator
 from roadcast.geometry.camera import Intrinsics
 from roadcast.geometry.trajectory import PRESETS
 from roadcast.pipeline.authoring import Brief
+from roadcast.pipeline.video_models.base import Options
 
 MAX_FRAMES = 100_000
 _SCRIPTING = ("road", "road_model", "reader", "reader_model")
 Side = Annotated[int, Field(ge=32, le=4096)]
 
 
-class Request(Brief):
+class Request(Brief, Options):
     """`roadcast.generate` describes the fields."""
 
     scene: Any
     image: Any
     front_video: Path | None
     trajectory: Any
-    speed: Annotated[float, Field(ge=0, le=60)] | None
     model: str | Path
     rig: Any
     cameras: tuple[str, ...]
@@ -35,7 +35,6 @@ class Request(Brief):
     camera_height: float | None
     camera_pitch: float | None
     depth: Path | None
-    steps: Annotated[int, Field(ge=1, le=4)]
     lossless: bool
     controls: bool
 
@@ -58,7 +57,7 @@ class Request(Brief):
     def preset(self) -> str | None:
         """The named manoeuvre that the ego drives, if any."""
         if self.trajectory is None:
-            return "straight" if not self.has_scene and self.front_video is None else None
+            return (self.command or "straight") if not self.has_scene and self.front_video is None else None
         return (
             self.trajectory.lower() if isinstance(self.trajectory, str) and self.trajectory.lower() in PRESETS else None
         )
@@ -70,6 +69,10 @@ class Request(Brief):
     @property
     def has_scene(self) -> bool:
         return self.is_scripted or self.scene is not None
+
+    @property
+    def is_steered(self) -> bool:
+        return self.has_scene or self.trajectory is not None or self.front_video is not None
 
     @property
     def has_picture(self) -> bool:
@@ -103,6 +106,13 @@ class Request(Brief):
             ),
             f"a speed applies only to the trajectories {', '.join(PRESETS)}": self.speed is not None
             and not self.preset,
+            "a command or a goal steers a photo by itself; give it with an --image and no scene or trajectory": (
+                (self.command or self.goal) and self.is_steered
+            ),
+            "give one of a command, a goal and a speed": sum(
+                action is not None for action in (self.command, self.goal, self.speed)
+            )
+            > 1,
             "a start time applies only to a scene": self.start is not None and not self.has_scene,
             "a scene's later photos cannot be kept on another trajectory": self.photos == "all"
             and self.trajectory is not None,
