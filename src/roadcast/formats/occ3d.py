@@ -1,27 +1,55 @@
-"""Occ3D's `labels.npz`."""
+"""Occ3D's `labels.npz`, and grids in other classes or layouts."""
 
-import zipfile
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import UInt8
 
 from roadcast.errors import InputError
-from roadcast.formats.files import require_file
-from roadcast.formats.images import ARRAY_ERRORS
+from roadcast.formats.arrays import read_arrays
+from roadcast.formats.class_mapping import Classes, ClassMapping
+from roadcast.formats.files import PathLike, staged_file
 from roadcast.geometry import grid
+from roadcast.occupancy.resampling import Layout, resample
+from roadcast.occupancy.sequence import Labels
 from roadcast.scene.classes import FREE
 
+_FREE_ELSEWHERE = {
+    16: "which is free space in OpenOcc but vegetation in Occ3D; for OpenOcc, pass --classes openocc",
+    0: "which is 'others' in Occ3D; if it is your free space, give a class mapping with --classes",
+}
 
-def read_occupancy(path: Path) -> UInt8[np.ndarray, "200 200 16"]:
-    require_file(path, 64)
-    try:
-        with zipfile.ZipFile(path) as archive, archive.open("semantics.npy") as member:
-            labels = np.lib.format.read_array(member)
-    except (*ARRAY_ERRORS, KeyError, MemoryError) as error:
-        raise InputError(f"{path}: not an Occ3D file with an array named 'semantics': {error}") from error
-    if labels.shape != grid.SHAPE:
-        raise InputError(f"{path}: the grid's shape is {labels.shape}, but Occ3D's is {grid.SHAPE}")
-    if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > FREE:
-        raise InputError(f"{path}: labels must be whole numbers from 0 to {FREE}")
-    return np.ascontiguousarray(labels, dtype=np.uint8)
+
+def read_occupancy(path: PathLike, classes: Classes = "occ3d", layout: Layout | None = None) -> Labels:
+    """Read a .npy file, or the `semantics` of a .npz, as an Occ3D grid.
+
+    `classes` is "occ3d", "openocc", or a file or dictionary from the grid's ids to Occ3D's class names.
+    A grid whose `layout` is given is resampled.
+    """
+    ids = read_arrays(Path(path), ["semantics"])["semantics"]
+    if ids.shape != grid.SHAPE and (layout is None or ids.ndim != 3 or not ids.size):
+        advice = "; roadcast import occupancy resamples it, given --voxel and --corner" * (layout is None)
+        raise InputError(f"{path}: the grid's shape is {ids.shape}, but Occ3D's is {grid.SHAPE}{advice}")
+    labels = _checked(ids, path) if classes == "occ3d" else ClassMapping(classes)(ids, path)
+    return resample(labels, layout) if layout else np.ascontiguousarray(labels)
+
+
+def _checked(ids: np.ndarray, path: PathLike) -> np.ndarray:
+    if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > FREE:
+        found = f"run from {ids.min()} to {ids.max()}" if ids.dtype.kind in "iu" else f"are {ids.dtype}"
+        raise InputError(
+            f"{path}: labels must be whole numbers from 0 to {FREE}, but {found}; for other classes, pass --classes"
+        )
+    if ids.max() < FREE:
+        for number, advice in _FREE_ELSEWHERE.items():
+            if (ids == number).mean() > 0.5:
+                raise InputError(f"{path}: no voxel is free ({FREE}) and most are {number}, {advice}")
+    return ids.astype(np.uint8, copy=False)
+
+
+def write_occupancy(path: PathLike, labels: Labels) -> None:
+    """Write an Occ3D file, replacing any that is there. Its masks mark every voxel as observed."""
+    if labels.shape != grid.SHAPE or labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > FREE:
+        raise InputError(f"{path}: a grid must have the shape {grid.SHAPE} and whole numbers from 0 to {FREE}")
+    observed = np.ones(grid.SHAPE, np.uint8)
+    with staged_file(Path(path)) as staging, staging.open("wb") as file:
+        np.savez_compressed(file, semantics=labels.astype(np.uint8), mask_lidar=observed, mask_camera=observed)

@@ -4,8 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from roadcast.geometry import pose
 from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import Rig
 from roadcast.geometry.trajectory import Trajectory
@@ -84,6 +86,11 @@ class Scene(Record):
         box = self.ego.trajectory()
         mount = box_from_ego(self.ego.size[2], self.rear_axle_offset)
         return Trajectory.from_poses(box.times, box.pose(box.times) @ mount)
+
+    def frames_of(self, grids: list[Occupancy]) -> pose.Pose:
+        """`world_from_ego` of each of these grids."""
+        ego = self.ego_trajectory()
+        return pose.from_state(np.reshape([item.ego_state or ego.state(item.time) for item in grids], (-1, 6)))
 
     def starting_at(self, start: float) -> Self:
         """The same scene on a clock that reads 0 at `start`."""

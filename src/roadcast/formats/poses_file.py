@@ -1,0 +1,116 @@
+"""POSES.txt: a row-major 3x4 `world_from_ego` a line, half a second apart."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from roadcast.errors import InputError
+from roadcast.formats.files import PathLike, read_text, staged_file
+from roadcast.geometry import pose
+from roadcast.occupancy.sequence import INTERVAL, Poses
+
+MAX_MEGABYTES = 16
+MAX_SPEED = 90.0
+_MAX_TURN = np.radians(75)  # between poses
+_MAX_TILT = np.radians(40)
+_DRIFT = 2.0  # metres by which motion across the car's x axis may exceed that along it
+_LAST_ROW = (0, 0, 0, 1)
+_EGO_AXES = "poses are world_from_ego, with x forward, y left and z up"
+
+
+def read_poses(path: PathLike) -> Poses:
+    """Lines of 12 or 16 numbers, or 4x4 matrices on four lines each, below any header."""
+    matrices, lines = read_matrices(Path(path))
+    return checked_poses(matrices, str(path), [f"line {line}" for line in lines])
+
+
+def write_poses(path: PathLike, world_from_ego: Poses) -> None:
+    with staged_file(Path(path)) as staging:
+        np.savetxt(staging, world_from_ego[:, :3].reshape(-1, 12), "%.15g")
+
+
+def read_matrices(path: Path) -> tuple[Poses, list[int]]:
+    """The file's matrices, unchecked, and the line on which each begins."""
+    rows: dict[int, list[float]] = {}
+    header: list[str] = []
+    for number, line in enumerate(read_text(path, MAX_MEGABYTES).splitlines(), 1):
+        cells = _cells(line)
+        values = [_number(cell) for cell in cells]
+        if not cells or cells == header:
+            continue
+        if not rows and (2 * values.count(None) >= len(values) or values == list(range(max(len(values), 12)))):
+            header = cells
+        elif None in values:
+            raise InputError(f"{path}: line {number}: {cells[values.index(None)][:40]!r} is not a number")
+        else:
+            rows[number] = values  # type: ignore[assignment]
+    if not rows:
+        raise InputError(f"{path}: holds no poses; each line needs the 12 numbers of a row-major 3x4 matrix")
+    lines, width = list(rows), len(next(iter(rows.values())))
+    stacked = width == 4 and len(rows) % 4 == 0 and tuple(rows[lines[3]]) == _LAST_ROW
+    for number, row in rows.items():
+        if len(row) != width or not (stacked or width in (12, 16)):
+            raise InputError(
+                f"{path}: line {number} has {len(row)} numbers; every line needs the 12 of a row-major 3x4 matrix, "
+                "or every line the 16 of a 4x4, with no time or index"
+            )
+    return np.reshape(list(rows.values()), (-1, 3 if width == 12 else 4, 4)), lines[:: 4 if stacked else 1]
+
+
+def _cells(line: str) -> list[str]:
+    """Commas are decimal where quotes, semicolons, tabs, bars or spaces do the separating."""
+    line = re.sub(r'"[^"]*"', lambda quoted: quoted[0][1:-1].replace(",", "."), line.partition("#")[0])
+    line = re.sub(r"[\[\]]", " ", line).replace("\N{MINUS SIGN}", "-").strip().strip(",;|").strip()
+    if len(re.findall(r"[^\s;|,][\s;|]+[^\s;|,]", line)) > 1:
+        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+    return re.split(r"\s*[,;|]\s*|\s+", line) if line else []
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell)
+    except ValueError:
+        return None
+
+
+def rigid(matrices: np.ndarray, source: str, places: Sequence[str]) -> Poses:
+    """3x4 or 4x4 matrices as poses, with any rounding taken out of their rotations."""
+    finite = (np.abs(matrices) < 1e8).all(axis=(1, 2))
+    _refuse(~finite, source, places, "holds NaN, or a number beyond 100,000 km")
+    if matrices.shape[1] == 4:
+        odd = np.abs(matrices[:, 3] - _LAST_ROW).max(axis=1) > 1e-4
+        _refuse(odd, source, places, "does not end in 0 0 0 1; write a 4x4 matrix row by row, not column by column")
+    left, scales, right = np.linalg.svd(matrices[:, :3, :3])
+    bent = np.abs(scales - 1).max(axis=1) > 0.02
+    _refuse(bent, source, places, "is not a rotation and a translation; write the matrix [R | t] row by row")
+    _refuse(np.linalg.det(left @ right) < 0, source, places, f"is mirrored; {_EGO_AXES}")
+    return pose.from_parts(left @ right, matrices[:, :3, 3])
+
+
+def checked_poses(matrices: np.ndarray, source: str, places: Sequence[str] = ()) -> Poses:
+    """Refuse what cannot be a car's poses half a second apart."""
+    if matrices.shape[1:] not in ((3, 4), (4, 4)) or not len(matrices):
+        raise InputError(f"{source}: needs a list of 3x4 or 4x4 matrices, but has the shape {matrices.shape}")
+    places = places or [f"pose {number + 1}" for number in range(len(matrices))]
+    poses = rigid(matrices, source, places)
+    steps = pose.invert(poses[:-1]) @ poses[1:]
+    ahead, aside, up = np.abs(steps[:, :3, 3]).sum(axis=0)
+    if up > ahead + _DRIFT:
+        raise InputError(f"{source}: the car moves along its z axis, as a camera does (KITTI's poses); {_EGO_AXES}")
+    tilted = poses[:, 2, 2] < np.cos(_MAX_TILT)
+    _refuse(tilted, source, places, f"has a z axis that does not point up, like a camera's; {_EGO_AXES}")
+    distances = np.linalg.norm(steps[:, :3, 3], axis=1)
+    apart = f"poses must be in metres and {INTERVAL} s apart"
+    far = distances > MAX_SPEED * INTERVAL
+    _refuse(far, source, places[1:], f"is {distances[far][:1].sum():.0f} m from the pose before; {apart}")
+    _refuse(steps[:, 0, 0] < np.cos(_MAX_TURN), source, places[1:], f"turns further than a car can; {apart}")
+    if aside > ahead + _DRIFT:
+        raise InputError(f"{source}: the car moves sideways, so these may be a lidar's poses, or inverted; {_EGO_AXES}")
+    return poses
+
+
+def _refuse(faulty: np.ndarray, source: str, places: Sequence[str], cause: str) -> None:
+    if faulty.any():
+        raise InputError(f"{source}: {places[faulty.argmax()]} {cause}")
