@@ -11,17 +11,18 @@ from torch import Tensor
 
 from roadcast.models.noise import Guidance, Sampling
 from roadcast.progress import track
+from roadcast.sampling.cache import StepCache
 
 Latents = Float[Tensor, "batch *video"]
 Network = Callable[..., Tensor]
-"""Called as `network(noisy, timestep, **inputs)`, with float32 latents and one float32 timestep for each of the batch."""
+"""Called as `network(noisy, timestep, **inputs)`, in float32, with a timestep for each of the batch."""
 
 
 @dataclass(frozen=True)
 class Conditioning:
     inputs: Mapping[str, Any]
     """The network's keyword arguments. Tensors have the batch's axis first."""
-    unguided: Mapping[str, Tensor] = field(default_factory=dict)
+    unguided: Mapping[str, Any] = field(default_factory=dict)
     """Those that differ in guidance's other branch."""
     given: Latents | None = None
     held: Bool[Tensor, "#batch *#video"] | None = None
@@ -55,10 +56,12 @@ def trajectory(
     """The latents after each step, scaled as the network reads them."""
     levels = settings.levels()
     signals = [*settings.mix(levels)[0].tolist(), 1.0]
-    solver = _solver(settings)
+    solver, cache = _solver(settings), StepCache(settings.cache)
     latents = conditioning.hold(noise.float(), signals[0])
     for step, sigma in enumerate(levels):
-        output = predict(network, latents, sigma, conditioning, settings, batched)
+        output = cache.reuse(latents) if step + 1 < len(levels) else None
+        if output is None:
+            output = cache.store(latents, predict(network, latents, sigma, conditioning, settings, batched))
         clean = conditioning.hold(settings.denoised(latents, output, sigma))
         if not clean.isfinite().all():
             raise FloatingPointError(f"the model produced NaN or infinite values at step {step + 1}")
@@ -92,7 +95,7 @@ def _scales(guidance: Guidance, sigma: Tensor, noisy: Latents, frame_axis: int) 
 
 
 def _solver(settings: Sampling) -> DPMSolverMultistepScheduler | UniPCMultistepScheduler:
-    """A fresh scheduler on our levels, which steps from estimates of the clean latents. Of first order, it is Euler's."""
+    """A fresh scheduler on our levels, fed with estimates of the clean latents. At first order it is Euler's."""
     kind = UniPCMultistepScheduler if settings.solver == "unipc" else DPMSolverMultistepScheduler
     flow, levels = settings.noise == "flow", settings.levels()
     solver = kind(solver_order=1 if settings.solver == "euler" else 2, prediction_type="sample", use_flow_sigmas=flow)

@@ -1,8 +1,14 @@
 """Where a model runs, and at which precision."""
 
+import contextlib
+from pathlib import Path
+
+import psutil
 import torch
 
 from roadcast.errors import InputError
+
+GIGABYTE = 2**30
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -19,3 +25,14 @@ def prefers_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes. On a GPU that includes what torch holds for reuse; in a container it heeds the container's limit."""
+    if device.type == "cuda":
+        reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + reusable
+    free = psutil.virtual_memory().available
+    with contextlib.suppress(OSError, ValueError):  # there is no such limit
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
+    return free

@@ -1,0 +1,75 @@
+"""Changes to how a network's layers run that leave its result as it is: in slices to save memory, or compiled."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import cast
+
+import torch
+from diffusers.models.attention import FeedForward
+from diffusers.models.resnet import AlphaBlender, ResnetBlock2D, Upsample2D
+from diffusers.models.transformers.transformer_wan import WanTransformerBlock
+from torch import Tensor, nn
+from torch.utils._triton import has_triton
+
+from roadcast.models.transformer import GenSceneTransformer
+
+SLICES = 8
+PASSES_WORTH_COMPILING = 100
+
+
+def _layers(network: nn.Module) -> Iterator[nn.Module]:
+    """Those of a ring-shaped twin too, which torch does not list."""
+    for layer in network.modules():
+        yield layer
+        for twin in getattr(layer, "_ring", ()):
+            yield from twin.modules()
+
+
+def slice_layers(network: nn.Module) -> None:
+    """The layers with the widest insides treat each token, frame or row alone, so they can take a few at a time."""
+    for layer in _layers(network):
+        if isinstance(layer, FeedForward):
+            layer.forward = functools.partial(_by_tokens, layer)
+        elif isinstance(layer, ResnetBlock2D | Upsample2D):
+            layer.forward = functools.partial(_in_slices, layer, 0)
+        elif type(layer) is nn.Conv3d and layer.kernel_size == (3, 1, 1):
+            layer.forward = functools.partial(_in_slices, layer, 3)
+        elif isinstance(layer, AlphaBlender):
+            layer.forward = functools.partial(_blend, layer)
+
+
+def _in_slices(layer: nn.Module, axis: int, x: Tensor, *others: object) -> Tensor:
+    length, result = x.shape[axis], None
+    size = math.ceil(length / SLICES)
+    for start in range(0, length, size):
+        where = (slice(None),) * axis + (slice(start, start + size),)
+        part = type(layer).forward(layer, x[where], *(y[where] if isinstance(y, Tensor) else y for y in others))
+        if result is None:
+            result = part.new_empty(*part.shape[:axis], length, *part.shape[axis + 1 :])
+        result[where] = part
+    return cast(Tensor, result)
+
+
+def _by_tokens(layer: FeedForward, x: Tensor) -> Tensor:
+    return _in_slices(layer, 0, x.flatten(0, -2)).unflatten(0, x.shape[:-1])
+
+
+def _blend(layer: AlphaBlender, x_spatial: Tensor, x_temporal: Tensor, image_only_indicator: Tensor) -> Tensor:
+    """Without the two products that the stock layer holds beside their sum."""
+    share = layer.get_alpha(image_only_indicator, x_spatial.ndim).to(x_spatial.dtype)
+    return torch.lerp(
+        x_temporal.type_as(x_spatial), x_spatial, 1 - share if layer.switch_spatial_to_temporal_mix else share
+    )
+
+
+def compile_if_it_pays(network: nn.Module, device: torch.device, passes: int) -> None:
+    """Only for a long job on a GPU, and only the transformer blocks, which compile once for each width."""
+    if device.type == "cuda" and passes >= PASSES_WORTH_COMPILING and has_triton():
+        compile_blocks(network)
+
+
+def compile_blocks(network: nn.Module, backend: str = "inductor") -> None:
+    for layer in _layers(network):
+        if isinstance(layer, GenSceneTransformer | WanTransformerBlock):
+            layer.compile(backend=backend, dynamic=False)
