@@ -10,7 +10,7 @@ import numpy as np
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, check_output_folder, staged_folder
 from roadcast.formats.occ3d import read_occupancy, write_occupancy
-from roadcast.formats.poses_file import write_poses
+from roadcast.formats.poses_file import JITTER, write_poses
 from roadcast.formats.run_writer import write_json
 from roadcast.formats.scene_file import load_scene, save_scene
 from roadcast.occupancy.sequence import INTERVAL, GridSequence, Labels
@@ -19,7 +19,6 @@ from roadcast.scene.tracks import ego_track
 
 MAX_GRIDS = 2400
 _CONTENTS = ("scene.json", "scene_files", "poses.txt", "occupancy.png", "occupancy.mp4", "report.json")
-_JITTER = 0.2  # seconds; nuScenes' key frames are not evenly spaced
 
 
 class LazyGrids(Sequence[Labels]):
@@ -46,7 +45,7 @@ def sequence_of(scene: Scene, source: object) -> GridSequence:
     if not items:
         raise InputError(f"{source}: the scene has no occupancy grids")
     gaps = np.diff([item.time for item in items])
-    if (uneven := np.flatnonzero(np.abs(gaps - INTERVAL) > _JITTER)).size:
+    if (uneven := np.flatnonzero(np.abs(gaps - INTERVAL) > JITTER)).size:
         before, after = items[uneven[0] : uneven[0] + 2]
         raise InputError(
             f"{source}: grids must be {INTERVAL} s apart, but those at {before.time:g} s and {after.time:g} s are not"

@@ -13,6 +13,8 @@ from roadcast.occupancy.sequence import INTERVAL, Poses
 
 MAX_MEGABYTES = 16
 MAX_SPEED = 90.0
+JITTER = 0.2
+"""Seconds by which a step may differ from the interval; nuScenes' key frames are not evenly spaced."""
 _MAX_TURN = np.radians(75)  # between poses
 _MAX_TILT = np.radians(40)
 _DRIFT = 2.0  # metres by which motion across the car's x axis may exceed that along it
@@ -22,7 +24,7 @@ _EGO_AXES = "poses are world_from_ego, with x forward, y left and z up"
 
 def read_poses(path: PathLike) -> Poses:
     """Lines of 12 or 16 numbers, or 4x4 matrices on four lines each, below any header."""
-    matrices, lines = read_matrices(Path(path))
+    matrices, lines = _matrices(Path(path))
     return checked_poses(matrices, str(path), [f"line {line}" for line in lines])
 
 
@@ -31,7 +33,7 @@ def write_poses(path: PathLike, world_from_ego: Poses) -> None:
         np.savetxt(staging, world_from_ego[:, :3].reshape(-1, 12), "%.15g")
 
 
-def read_matrices(path: Path) -> tuple[Poses, list[int]]:
+def _matrices(path: Path) -> tuple[Poses, list[int]]:
     """The file's matrices, unchecked, and the line on which each begins."""
     rows: dict[int, list[float]] = {}
     header: list[str] = []
@@ -75,7 +77,7 @@ def _number(cell: str) -> float | None:
         return None
 
 
-def rigid(matrices: np.ndarray, source: str, places: Sequence[str]) -> Poses:
+def _rigid(matrices: np.ndarray, source: str, places: Sequence[str]) -> Poses:
     """3x4 or 4x4 matrices as poses, with any rounding taken out of their rotations."""
     finite = (np.abs(matrices) < 1e8).all(axis=(1, 2))
     _refuse(~finite, source, places, "holds NaN, or a number beyond 100,000 km")
@@ -94,7 +96,7 @@ def checked_poses(matrices: np.ndarray, source: str, places: Sequence[str] = ())
     if matrices.shape[1:] not in ((3, 4), (4, 4)) or not len(matrices):
         raise InputError(f"{source}: needs a list of 3x4 or 4x4 matrices, but has the shape {matrices.shape}")
     places = places or [f"pose {number + 1}" for number in range(len(matrices))]
-    poses = rigid(matrices, source, places)
+    poses = _rigid(matrices, source, places)
     steps = pose.invert(poses[:-1]) @ poses[1:]
     ahead, aside, up = np.abs(steps[:, :3, 3]).sum(axis=0)
     if up > ahead + _DRIFT:
