@@ -1,58 +1,65 @@
-"""The one trainer: accelerate, EMA, mixed precision, exact resume and TensorBoard.
+"""The one trainer: accelerate (DDP or FSDP), EMA, mixed precision, exact resume and TensorBoard.
 
-A batch and its noise depend only on the seed, the step and the process. So a checkpoint is just the weights, their
-average and the optimiser's moments, in one safetensors file, and a resumed run continues bit for bit.
+A batch and its noise depend only on the seed, the step and the batch's place in the step. So a checkpoint is just
+the weights, their average and the optimiser's moments, and a resumed run continues bit for bit.
 """
 
+import contextlib
 import copy
-import json
 import logging
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate import Accelerator, DistributedType, FullyShardedDataParallelPlugin, InitProcessGroupKwargs
 from pydantic import Field, PositiveFloat, PositiveInt
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from roadcast.errors import InputError
-from roadcast.formats.files import staged_file
 from roadcast.geometry.camera import Record
 from roadcast.progress import track
 from roadcast.sampling.hardware import pick_device, prefers_bfloat16
+from roadcast.training.state import State, trained_weights
 
-FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
+Share = Annotated[float, Field(ge=0, lt=1)]
 _log = logging.getLogger(__name__)
 
 
 class Schedule(Record):
     steps: PositiveInt
     learning_rate: PositiveFloat
-    """Reached after a warm-up, then lowered along a cosine."""
+    """At its peak."""
+    warm_up: PositiveInt = 150
+    """Steps until the peak; at most a tenth of all."""
+    cosine: bool = True
+    """Whether the rate then falls along a cosine, or stays."""
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
-    ema_decay: Annotated[float, Field(ge=0, lt=1)] = 0.998
+    betas: tuple[Share, Share] = (0.9, 0.98)
+    epsilon: PositiveFloat = 1e-8
+    max_gradient_norm: PositiveFloat = 1.0
+    ema_decay: Share = 0.998
+    """0 keeps no average."""
     validate_every: PositiveInt
     """Steps between validations, each of which also writes a checkpoint."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     def rate_at(self, step: int) -> float:
-        warm = min(1, (step + 1) / min(150, self.steps / 10))
-        return self.learning_rate * warm * (0.51 + 0.49 * math.cos(math.pi * step / self.steps))
+        warm = min(1, (step + 1) / min(self.warm_up, self.steps / 10))
+        return self.learning_rate * warm * (0.51 + 0.49 * math.cos(math.pi * step / self.steps) if self.cosine else 1)
 
 
 class Validation(NamedTuple):
-    score: float
-    """Higher is better."""
+    score: float | None
+    """Higher is better. Without one, the latest weights are kept."""
     figures: dict[str, float]
-    samples: np.ndarray
+    samples: np.ndarray | None
 
 
 class Recipe(Protocol):
@@ -71,97 +78,132 @@ class Recipe(Protocol):
     def export(self, model: Any, folder: Path) -> None: ...
 
 
-def make_accelerator(device: str) -> Accelerator:
+def make_accelerator(device: str, shard: bool = False) -> Accelerator:
+    """`shard` spreads the weights over the GPUs, in the blocks that the network's `_no_split_modules` names."""
     chosen = pick_device(device)
     patience = InitProcessGroupKwargs(timeout=timedelta(hours=12))  # the others wait while one makes the examples
     precision = "bf16" if prefers_bfloat16(chosen) else "no"
-    return Accelerator(mixed_precision=precision, cpu=chosen.type == "cpu", kwargs_handlers=[patience])
+    plugin = None
+    if shard and chosen.type != "cpu":
+        plugin = FullyShardedDataParallelPlugin(
+            fsdp_version=2, auto_wrap_policy="transformer_based_wrap", cpu_ram_efficient_loading=False
+        )
+    accelerator = Accelerator(
+        mixed_precision=precision, cpu=chosen.type == "cpu", fsdp_plugin=plugin, kwargs_handlers=[patience]
+    )
+    if shard and not accelerator.is_fsdp2:
+        raise InputError("--shard needs several GPUs, with a process on each from `accelerate launch` or `torchrun`")
+    if not shard and accelerator.distributed_type in (DistributedType.FSDP, DistributedType.DEEPSPEED):
+        raise InputError("launch without FSDP or DeepSpeed in accelerate's config; the full-size recipes have --shard")
+    return accelerator
 
 
-def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerator) -> None:
-    """Train, resuming from the folder's checkpoint if it has one. The best averaged weights go to `folder/model`."""
+def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerator, passes: int = 1) -> None:
+    """Train, resuming from the folder's checkpoint if it has one. The best averaged weights go to `folder/model`.
+
+    A step averages the gradients of `passes` batches in each process. The main process validates and exports, unless
+    the network is sharded: then all do, together.
+    """
     from torch.utils.tensorboard import SummaryWriter  # an extra
 
+    main, sharded, file = accelerator.is_main_process, accelerator.is_fsdp2, folder / CHECKPOINT
     torch.manual_seed(schedule.seed)
-    network = recipe.build().to(accelerator.device)
-    average = copy.deepcopy(network).eval()
-    trained = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
-    kinds: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
-    for name, parameter in trained.items():
-        kinds[recipe.pace(name), schedule.weight_decay * (parameter.ndim > 1)].append(parameter)
-    groups = [{"params": members, "pace": pace, "weight_decay": decay} for (pace, decay), members in kinds.items()]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    start, best = (
-        _restore(folder / CHECKPOINT, network, average, optimiser) if (folder / CHECKPOINT).exists() else (0, -math.inf)
-    )
+    network = recipe.build()
+    twin = None if sharded else _twin(network.to(accelerator.device), averaged=schedule.ema_decay > 0)
+    optimiser = _optimiser(recipe, network, schedule)
     model, stepper = accelerator.prepare(network, optimiser)
-    board = SummaryWriter(folder / "tensorboard", purge_step=start + 1) if accelerator.is_main_process else None
+    trained = trained_weights(network)
+    average = {
+        name: trained[name].detach().clone() if twin is None else twin.get_parameter(name)
+        for name in (trained if schedule.ema_decay else ())
+    }
+    state = State(network, average, optimiser)
+    start, best = state.restore(file) if file.exists() else (0, -math.inf)
+    board = SummaryWriter(folder / "tensorboard", purge_step=start + 1) if main else None
+    for leftover in folder.glob(f".{CHECKPOINT}.partial-*") if main else ():  # of a process that was killed
+        leftover.unlink()
 
     steps = range(start, schedule.steps)
     for step in track(steps, "Training") if board else steps:
         for group in optimiser.param_groups:
             group["lr"] = group["pace"] * schedule.rate_at(step)
-        losses = recipe.losses(
-            model, np.random.default_rng([schedule.seed, step, accelerator.process_index]), accelerator.device
-        )
-        accelerator.backward(sum(losses.values()))
-        if not accelerator.clip_grad_norm_(trained.values(), 1.0).isfinite():
+        losses = _accumulate(recipe, model, accelerator, (schedule.seed, step), passes)
+        if not accelerator.clip_grad_norm_(trained.values(), schedule.max_gradient_norm).isfinite():
             raise FloatingPointError(f"the gradient is not finite at step {step + 1}; the last checkpoint is unharmed")
         stepper.step()
         stepper.zero_grad()
-        update_average = get_ema_multi_avg_fn(min(schedule.ema_decay, (step + 1) / (step + 10)))
-        update_average(list(average.parameters()), list(network.parameters()), step)
-        if not board:
-            continue
-        for name, loss in losses.items():
-            board.add_scalar(f"loss/{name}", loss.item(), step + 1)
-        if (step + 1) % schedule.validate_every == 0 or step + 1 == schedule.steps:
-            result = recipe.validate(average)
-            for name, value in result.figures.items():
-                board.add_scalar(f"validation/{name}", value, step + 1)
-            board.add_image("samples", result.samples, step + 1, dataformats="HWC")
-            board.flush()
-            _log.info(
-                "Step %d: %s", step + 1, ", ".join(f"{name} {value:.3f}" for name, value in result.figures.items())
-            )
-            if result.score > best:
-                best = result.score
-                recipe.export(average, folder / "model")
-            _store(folder / CHECKPOINT, network, average, optimiser, {"format": FORMAT, "step": step + 1, "best": best})
+        if average:
+            update_average = get_ema_multi_avg_fn(min(schedule.ema_decay, (step + 1) / (step + 10)))
+            update_average(list(average.values()), list(trained.values()), step)
+        for name, loss in losses.items() if board else ():
+            board.add_scalar(f"loss/{name}", loss.item(), step + 1)  # type: ignore[union-attr]
+        if (main or sharded) and ((step + 1) % schedule.validate_every == 0 or step + 1 == schedule.steps):
+            with _with_average(state) if twin is None else contextlib.nullcontext(twin) as averaged:
+                result = recipe.validate(averaged)
+                if board:
+                    _report(board, result, step + 1)
+                if result.score is None or result.score > best:
+                    best = best if result.score is None else result.score
+                    recipe.export(averaged, folder / "model")
+            state.store(file if main else None, step + 1, best)
     if board:
         board.close()
     accelerator.wait_for_everyone()
     accelerator.free_memory()
 
 
-def _store(
-    file: Path, network: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer, progress: dict
-) -> None:
-    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
-    tensors |= {f"average/{name}": tensor for name, tensor in average.state_dict().items()}
-    for name, parameter in network.named_parameters():
-        tensors |= {f"optimiser/{name}/{key}": tensor for key, tensor in optimiser.state.get(parameter, {}).items()}
-    with staged_file(file) as staging:
-        plain = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-        staging.write_bytes(save(plain, {"progress": json.dumps(progress)}))
+def _optimiser(recipe: Recipe, network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    kinds: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
+    for name, parameter in trained_weights(network).items():
+        kinds[recipe.pace(name), schedule.weight_decay * (parameter.ndim > 1)].append(parameter)
+    groups = [{"params": members, "pace": pace, "weight_decay": decay} for (pace, decay), members in kinds.items()]
+    return torch.optim.AdamW(groups, betas=schedule.betas, eps=schedule.epsilon, fused=True)
 
 
-def _restore(file: Path, network: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer) -> tuple[int, float]:
-    try:
-        with safe_open(file, "pt") as stored:
-            progress = json.loads(stored.metadata()["progress"])
-            tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, TypeError) as error:
-        raise InputError(f"{file}: not a whole training checkpoint: {error}") from error
-    if progress["format"] > FORMAT:
-        raise InputError(f"{file}: has format {progress['format']}, which a newer roadcast wrote")
+def _accumulate(
+    recipe: Recipe, model: nn.Module, accelerator: Accelerator, moment: tuple[int, int], passes: int
+) -> dict[str, Tensor]:
+    """Adds up one step's gradients. Two passes in one process draw what one pass in two processes would."""
+    means: dict[str, Any] = defaultdict(float)
+    for turn in range(passes):
+        key = [*moment, turn * accelerator.num_processes + accelerator.process_index]
+        torch.manual_seed(int(np.random.default_rng([*key, 1]).integers(2**62)))  # for dropout
+        # Sharded gradients are exchanged at once, because they would otherwise be kept whole.
+        with accelerator.no_sync(model) if turn < passes - 1 and not accelerator.is_fsdp2 else contextlib.nullcontext():
+            losses = recipe.losses(model, np.random.default_rng(key), accelerator.device)
+            accelerator.backward(sum(losses.values()) / passes)
+        for name, loss in losses.items():
+            means[name] += loss.detach() / passes
+    return means
 
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
-    network.load_state_dict(under("network/"))
-    average.load_state_dict(under("average/"))
-    for name, parameter in network.named_parameters():
-        if state := under(f"optimiser/{name}/"):
-            optimiser.state[parameter] = {key: tensor.to(parameter.device) for key, tensor in state.items()}
-    return progress["step"], progress["best"]
+def _twin(network: nn.Module, averaged: bool) -> nn.Module:
+    """The network for validation. It has its own copy only of the weights that are averaged."""
+    shared = [*network.buffers(), *(p for p in network.parameters() if not (averaged and p.requires_grad))]
+    return copy.deepcopy(network, {id(tensor): tensor for tensor in shared}).eval()
+
+
+@contextlib.contextmanager
+def _with_average(state: State) -> Iterator[nn.Module]:
+    """A sharded network has no twin, so its weights change places with their average for a while."""
+
+    @torch.no_grad()
+    def swap() -> None:
+        for name, average in state.average.items():
+            weight = state.trained[name].clone()
+            state.trained[name].copy_(average)
+            average.copy_(weight)
+
+    swap()
+    yield state.network.eval()
+    state.network.train().reshard()  # type: ignore[operator]
+    swap()
+
+
+def _report(board: Any, result: Validation, step: int) -> None:
+    for name, value in result.figures.items():
+        board.add_scalar(f"validation/{name}", value, step)
+    if result.samples is not None:
+        board.add_image("samples", result.samples, step, dataformats="HWC")
+    board.flush()
+    _log.info("Step %d: %s", step, ", ".join(f"{name} {value:.3f}" for name, value in result.figures.items()))

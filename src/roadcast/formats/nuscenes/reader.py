@@ -39,22 +39,32 @@ _CATEGORIES: dict[str, Category] = {
 _log = logging.getLogger(__name__)
 
 
-def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> Scene:
-    """`root` holds the `v1.0-*` folders. `occ3d` is Occ3D's `gts` folder, if that is not in `root`."""
+def find_root(root: PathLike) -> Path:
+    """The folder that holds the `v1.0-*` folders, given it or one of them."""
     root = Path(root).absolute()
-    root = root.parent if (root / "sample_data.json").exists() else root
+    return root.parent if (root / "sample_data.json").exists() else root
+
+
+def list_scenes(root: Path) -> dict[str, tuple[Path, Row]]:
+    """Each scene's folder of tables and its row, by its name."""
     versions = sorted(file.parent for file in root.glob("v1.0*/scene.json"))
     if not versions:
         raise InputError(f"{root}: not a nuScenes root; it has no v1.0-* folder of tables")
-    if occ3d and not Path(occ3d).is_dir():
-        raise InputError(f"{occ3d}: no such folder")
-    scenes = {
-        row.get("name"): (version, row)
+    return {
+        str(row.get("name")): (version, row)
         for version in versions
         for row in read_json(version / "scene.json", list[Row], 64)
     }
+
+
+def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> Scene:
+    """`root` holds the `v1.0-*` folders. `occ3d` is Occ3D's `gts` folder, if that is not in `root`."""
+    root = find_root(root)
+    scenes = list_scenes(root)
+    if occ3d and not Path(occ3d).is_dir():
+        raise InputError(f"{occ3d}: no such folder")
     if name not in scenes:
-        known = ", ".join(map(str, list(scenes)[:10])) + ", ..." * (len(scenes) > 10)
+        known = ", ".join(list(scenes)[:10]) + ", ..." * (len(scenes) > 10)
         raise InputError(f"{root}: has no scene {name!r}; it has {known}")
     version, scene = scenes[name]
     with open_tables(version) as tables, validating(version):

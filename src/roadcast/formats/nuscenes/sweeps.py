@@ -1,0 +1,33 @@
+"""Every camera frame of nuScenes, at 12 Hz, and the official split of its scenes."""
+
+import functools
+from collections import defaultdict
+from pathlib import Path
+
+from roadcast.formats.nuscenes.index import Row, open_tables
+
+_VALIDATION = (
+    (3, 3), (12, 18), (35, 36), (38, 39), (92, 110), (221, 221), (268, 278), (329, 332), (344, 346), (519, 524),
+    (552, 565), (625, 627), (629, 630), (632, 638), (770, 771), (775, 775), (777, 778), (780, 784), (794, 800),
+    (802, 802), (904, 917), (919, 931), (962, 963), (966, 969), (971, 972), (1059, 1073),
+)  # fmt: skip
+VALIDATION_SCENES = frozenset(f"scene-{number:04d}" for first, last in _VALIDATION for number in range(first, last + 1))
+
+
+def read_sweeps(root: Path, version: Path, scene: Row) -> dict[str, dict[float, str]]:
+    """For each camera, the names of its downloaded frames by their times, on the clock of `read_nuscenes`."""
+    frames: dict[str, dict[float, str]] = defaultdict(dict)
+    with open_tables(version) as tables:
+
+        @functools.cache
+        def sensor(mount: str) -> Row:
+            return tables.row("sensor", tables.row("calibrated_sensor", mount)["sensor_token"])
+
+        samples = tables.rows("sample", scene["token"])
+        start = min((sample["timestamp"] for sample in samples), default=0)
+        records = (record for sample in samples for record in tables.rows("sample_data", sample["token"]))
+        for record in sorted(records, key=lambda record: record["timestamp"]):
+            source = sensor(record["calibrated_sensor_token"])
+            if source["modality"] == "camera" and (root / record["filename"]).is_file():
+                frames[source["channel"]][(record["timestamp"] - start) / 1e6] = record["filename"]
+    return dict(frames)

@@ -1,0 +1,1 @@
+"""Fine-tuning published video models, as in the papers."""
