@@ -27,10 +27,10 @@ ACTIONS = {"command": 1, "trajectory": 8, "speed": 4, "angle": 4, "goal": 2}
 """How many numbers each has, in the order of the token."""
 SINUSOID = 128
 ACTION_WIDTH = SINUSOID * sum(ACTIONS.values())
-FRAMES, FPS, GIVEN = 25, 10.0, 3
+FRAMES, GIVEN = 25, 3
 """Of a round, whose last `GIVEN` frames open the next."""
-SETTINGS = (FPS - 1, 127.0, 0.0)
-"""SVD's added numbers: the frame rate less one, the motion bucket and the noise on the reference."""
+SETTINGS = (9.0, 127.0, 0.0)
+"""SVD's added numbers: a nominal frame rate less one, the motion bucket and the noise on the reference."""
 Action = Mapping[str, Sequence[float]]
 
 

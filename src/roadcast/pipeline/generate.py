@@ -135,7 +135,7 @@ def _report(request: Request, plan: Plan, model: VideoModel, seen: list[float], 
     labels = "partial" if untracked else "exact"
     if scene.photos:
         labels = "partial" if scene.agents or scene.occupancy or scene.map.drivable else "none"
-        if (invented := np.flatnonzero(np.less(seen, _MOSTLY_INVENTED))).size:
+        if (invented := np.flatnonzero(np.less(seen, _MOSTLY_INVENTED))).size and model.labels != "none":
             notes.append(
                 f"{invented.size} of {len(seen)} frames are mostly filled in: the photos show under a quarter."
             )

@@ -34,6 +34,8 @@ _FRESH = 1.0  # seconds for which a photo may stand for the start
 
 def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
     """Pictures given with the request are stored in `files`, as pixels without their metadata."""
+    if request.front_video and model.front_only and not request.cameras:
+        raise InputError(f"the model {model.name} draws only the front view, which the video is; give an --image")
     notes: list[str] = []
     clip = open_clip(request.front_video, request.fps or model.fps) if request.front_video else None
     fps = request.fps or (_rate_of(clip, model) if clip else model.fps)
