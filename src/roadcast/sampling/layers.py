@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Iterator
 from typing import cast
 
@@ -10,6 +11,7 @@ from diffusers.models.attention import FeedForward
 from diffusers.models.resnet import AlphaBlender, ResnetBlock2D, Upsample2D
 from diffusers.models.transformers.transformer_wan import WanTransformerBlock
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 from torch.utils._triton import has_triton
 
 from roadcast.models.transformer import GenSceneTransformer
@@ -39,12 +41,14 @@ def slice_layers(network: nn.Module) -> None:
             layer.forward = functools.partial(_blend, layer)
 
 
-def _in_slices(layer: nn.Module, axis: int, x: Tensor, *others: object) -> Tensor:
+def _in_slices(layer: nn.Module, axis: int, x: Tensor, *others: object, **named: object) -> Tensor:
+    """Further tensors are cut as `x` is."""
     length, result = x.shape[axis], None
     size = math.ceil(length / SLICES)
     for start in range(0, length, size):
         where = (slice(None),) * axis + (slice(start, start + size),)
-        part = type(layer).forward(layer, x[where], *(y[where] if isinstance(y, Tensor) else y for y in others))
+        args, kwargs = tree_map_only(Tensor, operator.itemgetter(where), ((x, *others), named))
+        part = type(layer).forward(layer, *args, **kwargs)
         if result is None:
             result = part.new_empty(*part.shape[:axis], length, *part.shape[axis + 1 :])
         result[where] = part
