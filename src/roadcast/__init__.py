@@ -4,24 +4,33 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from roadcast.api.authoring import make_scene
+from roadcast.api.forecasting import evaluate_occupancy, forecast, train_occupancy
 from roadcast.api.generating import generate
+from roadcast.api.geniedrive_occupancy import convert_geniedrive_occupancy
+from roadcast.api.geniedrive_video import convert_geniedrive_video, train_geniedrive_video
+from roadcast.api.grids import import_lidar, import_occupancy
 from roadcast.api.importing import import_argoverse2, import_nuscenes
 from roadcast.api.language import train_language
 from roadcast.api.language_scores import evaluate_language
 from roadcast.api.measuring import bench, evaluate_prediction
+from roadcast.api.recipes import train_drivedreamer2, train_genscene
 from roadcast.api.roads import evaluate_roads, train_roads
 from roadcast.api.training import train_video
+from roadcast.api.vista import convert_vista
 from roadcast.errors import InputError
 
 if TYPE_CHECKING:
     from roadcast.formats.argoverse2 import read_argoverse2
+    from roadcast.formats.grid_folder import read_sequence, write_sequence
     from roadcast.formats.nuscenes.reader import read_nuscenes
-    from roadcast.formats.occ3d import read_occupancy
+    from roadcast.formats.occ3d import read_occupancy, write_occupancy
     from roadcast.formats.opendrive import read_opendrive
     from roadcast.formats.run import Run
     from roadcast.formats.scene_file import load_rig, load_scene, save_scene
     from roadcast.formats.script_file import load_script, save_script
     from roadcast.geometry.camera import Camera
+    from roadcast.occupancy.sequence import Drive, GridSequence
+    from roadcast.pipeline.forecasters import load_forecaster
     from roadcast.render.renderer import Renderer
     from roadcast.render.voxels import cast_occupancy
     from roadcast.scene.scene import Scene
@@ -32,6 +41,8 @@ if TYPE_CHECKING:
 
 _LAZY = {
     "Camera": "geometry.camera",
+    "Drive": "occupancy.sequence",
+    "GridSequence": "occupancy.sequence",
     "Renderer": "render.renderer",
     "Run": "formats.run",
     "Scene": "scene.scene",
@@ -39,6 +50,7 @@ _LAZY = {
     "Track": "scene.tracks",
     "cast_occupancy": "render.voxels",
     "check_scene": "traffic.checks",
+    "load_forecaster": "pipeline.forecasters",
     "load_rig": "formats.scene_file",
     "load_scene": "formats.scene_file",
     "load_script": "formats.script_file",
@@ -46,15 +58,22 @@ _LAZY = {
     "read_nuscenes": "formats.nuscenes.reader",
     "read_occupancy": "formats.occ3d",
     "read_opendrive": "formats.opendrive",
+    "read_sequence": "formats.grid_folder",
     "save_scene": "formats.scene_file",
     "save_script": "formats.script_file",
     "street_scene": "traffic.samples",
+    "write_occupancy": "formats.occ3d",
+    "write_sequence": "formats.grid_folder",
 }
 __all__ = [
-    "Camera", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "bench", "cast_occupancy", "check_scene",
-    "evaluate_language", "evaluate_prediction", "evaluate_roads", "generate", "import_argoverse2", "import_nuscenes",
-    "load_rig", "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes", "read_occupancy",
-    "read_opendrive", "save_scene", "save_script", "street_scene", "train_language", "train_roads", "train_video",
+    "Camera", "Drive", "GridSequence", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "bench",
+    "cast_occupancy", "check_scene", "convert_geniedrive_occupancy", "convert_geniedrive_video", "convert_vista",
+    "evaluate_language", "evaluate_occupancy", "evaluate_prediction", "evaluate_roads", "forecast", "generate",
+    "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "load_forecaster", "load_rig",
+    "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes", "read_occupancy", "read_opendrive",
+    "read_sequence", "save_scene", "save_script", "street_scene", "train_drivedreamer2", "train_geniedrive_video",
+    "train_genscene", "train_language", "train_occupancy", "train_roads", "train_video", "write_occupancy",
+    "write_sequence",
 ]  # fmt: skip
 
 

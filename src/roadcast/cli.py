@@ -10,7 +10,7 @@ from typing import Any
 
 import tyro
 
-from roadcast.api import authoring, generating, importing, language, language_scores, measuring, roads, training
+import roadcast
 from roadcast.errors import InputError
 
 
@@ -30,32 +30,51 @@ def _describe_scene(scene: Any) -> str:
     ) + (f" The road model's licence is {scene.story.licence}." if scene.story.licence else "")
 
 
+def _describe_forecast(forecast: Any) -> str:
+    licence = forecast.report["model"]["licence"]
+    return (f"Wrote {len(forecast.grids)} grids to {forecast.folder}; occupancy.png and occupancy.mp4 show them.") + (
+        f" The model's licence is {licence}." if licence else ""
+    )
+
+
 def _as_json(scores: Any) -> str:
     return json.dumps(scores, indent=2)
 
 
-def _wrote(path: Path) -> str:
-    return f"Wrote {path}"
+def _wrote(result: Path | str) -> str:
+    """A dry run gives its findings in place of a path."""
+    return result if isinstance(result, str) else f"Wrote {result}"
 
 
 # Each command's call, and how its result is printed.
 COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
-    "generate": (generating.generate, _describe_run),
-    "scene": (authoring.make_scene, _describe_scene),
-    "import nuscenes": (importing.import_nuscenes, _wrote),
-    "import argoverse2": (importing.import_argoverse2, _wrote),
-    "train video": (training.train_video, _wrote),
-    "train language": (language.train_language, _wrote),
-    "train roads": (roads.train_roads, _wrote),
-    "evaluate prediction": (measuring.evaluate_prediction, _as_json),
-    "evaluate language": (language_scores.evaluate_language, _as_json),
-    "evaluate roads": (roads.evaluate_roads, _as_json),
-    "bench": (measuring.bench, lambda rows: "\n".join(map(str, rows))),
+    "generate": (roadcast.generate, _describe_run),
+    "forecast": (roadcast.forecast, _describe_forecast),
+    "scene": (roadcast.make_scene, _describe_scene),
+    "import nuscenes": (roadcast.import_nuscenes, _wrote),
+    "import argoverse2": (roadcast.import_argoverse2, _wrote),
+    "import occupancy": (roadcast.import_occupancy, _wrote),
+    "import lidar": (roadcast.import_lidar, _wrote),
+    "convert vista": (roadcast.convert_vista, _wrote),
+    "convert geniedrive-occupancy": (roadcast.convert_geniedrive_occupancy, _wrote),
+    "convert geniedrive-video": (roadcast.convert_geniedrive_video, _wrote),
+    "train video": (roadcast.train_video, _wrote),
+    "train language": (roadcast.train_language, _wrote),
+    "train roads": (roadcast.train_roads, _wrote),
+    "train occupancy": (roadcast.train_occupancy, _wrote),
+    "train genscene": (roadcast.train_genscene, _wrote),
+    "train drivedreamer2": (roadcast.train_drivedreamer2, _wrote),
+    "train geniedrive-video": (roadcast.train_geniedrive_video, _wrote),
+    "evaluate prediction": (roadcast.evaluate_prediction, _as_json),
+    "evaluate language": (roadcast.evaluate_language, _as_json),
+    "evaluate roads": (roadcast.evaluate_roads, _as_json),
+    "evaluate occupancy": (roadcast.evaluate_occupancy, _as_json),
+    "bench": (roadcast.bench, lambda rows: "\n".join(map(str, rows))),
 }
 
 
 def _usage(names: Sequence[str]) -> str:
-    rows = [f"  {name:<21}{(COMMANDS[name][0].__doc__ or '').splitlines()[0]}" for name in names]
+    rows = [f"  {name:<30}{(COMMANDS[name][0].__doc__ or '').splitlines()[0]}" for name in names]
     return "\n".join(["usage: roadcast COMMAND [--help]", "", *rows])
 
 

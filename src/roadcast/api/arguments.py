@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from PIL.Image import Image
 
+    from roadcast.formats.class_mapping import Classes
     from roadcast.formats.files import PathLike
     from roadcast.formats.run import Run as RunResult
     from roadcast.geometry.camera import Camera
+    from roadcast.pipeline.forecasting import Forecast as ForecastResult
     from roadcast.scene.roadmap import RoadMap
     from roadcast.scene.scene import Scene
     from roadcast.traffic.script import Script
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     SceneOrFile: TypeAlias = Scene | PathLike
     ImageOrFile: TypeAlias = Image | ArrayLike | PathLike
     RowsOrFile: TypeAlias = ArrayLike | PathLike
+    GridOrFile: TypeAlias = ArrayLike | PathLike
     RigOrFile: TypeAlias = Sequence[Camera] | PathLike
     RoadOrFile: TypeAlias = RoadMap | PathLike
     ScriptOrFile: TypeAlias = Script | dict | PathLike
@@ -29,11 +32,12 @@ if TYPE_CHECKING:
     Size: TypeAlias = tuple[int, int] | str
 else:
     File = SceneOrFile = ImageOrFile = RowsOrFile = RigOrFile = RoadOrFile = ScriptOrFile = Size = str
-    RunResult = SceneResult = object
+    Classes = GridOrFile = str
+    ForecastResult = RunResult = SceneResult = object
 
 __all__ = [
-    "File", "ImageOrFile", "RigOrFile", "RoadOrFile", "RowsOrFile", "RunResult", "SceneOrFile", "SceneResult",
-    "ScriptOrFile", "Size", "require_extra",
+    "Classes", "File", "ForecastResult", "GridOrFile", "ImageOrFile", "RigOrFile", "RoadOrFile", "RowsOrFile",
+    "RunResult", "SceneOrFile", "SceneResult", "ScriptOrFile", "Size", "require_extra",
 ]  # fmt: skip
 
 

@@ -15,7 +15,7 @@ def evaluate_prediction(
     every: int = 5,
     intrinsics: tuple[float, float, float, float] | None = None,
     camera_height: float | None = None,
-    steps: int = 1,
+    steps: int | None = None,
     device: str = "auto",
 ) -> dict[str, Any]:
     """Predict real footage from single frames, and score the model beside its draft and beside holding the frame.
@@ -27,14 +27,14 @@ def evaluate_prediction(
         every: Start from every so many frames.
         intrinsics: FX FY CX CY of a clip, in its pixels.
         camera_height: Of a clip, in metres.
-        steps: Denoising steps, 1 to 4.
+        steps: Denoising steps; by default the model's own.
         device: auto, cpu or cuda.
     """
     from roadcast.evaluation.prediction import open_recording, score_prediction
     from roadcast.pipeline.finisher import Finisher
 
-    if not (horizon > 0 and every >= 1 and 1 <= steps <= 4):
-        raise InputError("the horizon and the spacing of starts must be positive, and the steps 1 to 4")
+    if not (horizon > 0 and every >= 1):
+        raise InputError("the horizon and the spacing of starts must be positive")
     finisher = Finisher(model, steps, device)
     return score_prediction(open_recording(Path(recording), intrinsics, camera_height), finisher, horizon, every)
 

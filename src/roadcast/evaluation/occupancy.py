@@ -8,7 +8,6 @@ from jaxtyping import UInt8
 
 from roadcast.errors import InputError
 from roadcast.occupancy.sequence import HISTORY, INTERVAL, Forecaster, GridSequence, drive_at
-from roadcast.progress import track
 from roadcast.scene.classes import CLASSES, FREE
 
 AVERAGED = (1, 2, 3)
@@ -50,12 +49,10 @@ def score_forecasters(
     """
     per_second = round(1 / INTERVAL)
     least = per_second * min(seconds, AVERAGED[-1])
-    windows = [(one, now) for one in sequences for now in range(HISTORY - 1, len(one.grids) - least, every)]
-    if not windows:
-        raise InputError(f"no sequence is long enough: scoring needs {HISTORY + least} grids in a row")
+    windows = ((one, now) for one in sequences for now in range(HISTORY - 1, len(one.grids) - least, every))
     pooled = {name: [Confusion() for _ in range(seconds)] for name in forecasters}
     counts = np.zeros(seconds, int)
-    for sequence, now in track(windows, "Scoring"):
+    for sequence, now in windows:
         reach = min(seconds, (len(sequence.grids) - 1 - now) // per_second)
         counts[:reach] += 1
         drive = drive_at(sequence, now, reach * per_second)
@@ -64,7 +61,8 @@ def score_forecasters(
             grids = forecaster(drive).grids
             for second, truth in enumerate(truths):
                 pooled[name][second].add(truth, grids[per_second * (second + 1) - 1])
-    reached = np.count_nonzero(counts)
+    if not (reached := np.count_nonzero(counts)):
+        raise InputError(f"no sequence is long enough: scoring needs {HISTORY + least} grids in a row")
     return {
         "protocol": "4 grids in, true future poses, pooled confusion matrix, no visibility mask",
         "windows": _by_horizon(counts[:reached].tolist()),

@@ -14,8 +14,9 @@ from roadcast.formats.clips import open_clip
 from roadcast.formats.scene_file import load_scene
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Intrinsics, default_size, fit
-from roadcast.pipeline.finisher import Drafted, Finisher
+from roadcast.pipeline.finisher import Finisher
 from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
+from roadcast.pipeline.video_models.base import Drafted
 from roadcast.progress import track
 from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer

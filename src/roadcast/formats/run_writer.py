@@ -73,7 +73,8 @@ class RunWriter(contextlib.ExitStack):
             world_from_box[:, :3, 3].round(4).tolist(),
             pose.to_quaternion(world_from_box).round(6).tolist(),
         )
-        for agent, centre, rotation in zip(moment.agents, centres, rotations, strict=True):
+        sizes = moment.stage.tree.bodies["size"][: len(centres)].astype(float).round(4).tolist()  # as drawn
+        for agent, centre, size, rotation in zip(moment.agents, centres, sizes, rotations, strict=True):
             track = self.agents[agent]
             self._record(
                 "boxes3d",
@@ -81,7 +82,7 @@ class RunWriter(contextlib.ExitStack):
                 track=track.id,
                 category=track.category,
                 centre=centre,
-                size=track.size,
+                size=size,
                 rotation=rotation,
             )
         for view in frame.views:

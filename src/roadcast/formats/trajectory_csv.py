@@ -1,12 +1,15 @@
 """A trajectory as a table with the columns t, x, y and optionally heading."""
 
 import csv
+import os
 import re
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
 from roadcast.errors import InputError
-from roadcast.formats.files import read_text
-from roadcast.geometry.trajectory import Trajectory
+from roadcast.formats.files import PathLike, read_text
+from roadcast.geometry.trajectory import PRESETS, Trajectory
 
 MAX_MEGABYTES = 32
 _HEADER_WITHIN = 50  # lines
@@ -69,3 +72,14 @@ def _number(cell: str, column: str, line: int) -> float:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         raise InputError(f"line {line}: {column} is {cell[:40]!r}, which is not a number") from None
+
+
+def choose_trajectory(given: PathLike | ArrayLike, duration: float, speed: float) -> Trajectory:
+    """A named manoeuvre of that duration and speed, a CSV file, or rows."""
+    if isinstance(given, str) and given.lower() in PRESETS:
+        return Trajectory.preset(given.lower(), duration, speed)
+    if not isinstance(given, str | os.PathLike):
+        return Trajectory.from_path(given)
+    if not Path(given).exists():
+        raise InputError(f"unknown trajectory {str(given)!r}: give {', '.join(PRESETS)} or a CSV file that exists")
+    return read_trajectory(Path(given))

@@ -11,7 +11,8 @@ from roadcast.errors import InputError
 from roadcast.geometry import pose
 
 PRESETS = ("left", "right", "straight", "stop")
-MAX_SPEED = 150.0
+SPEED, MAX_SPEED = 7.0, 150.0
+"""A named trajectory's unless it is given another, and the limit, in m/s."""
 _TURN_RADIUS = 18.0
 _STRIDE = 0.1  # metres that must be covered before a direction of travel means anything
 

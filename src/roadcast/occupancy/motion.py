@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Complex, Float, Int
+from jaxtyping import Bool, Complex, Float, Int
 
 from roadcast.geometry import grid, pose
-from roadcast.occupancy.objects import UNSEEN, Objects, find_objects, follow
+from roadcast.occupancy.objects import UNSEEN, Objects, find_objects, follow, without
 from roadcast.occupancy.sequence import Labels, Poses
 from roadcast.occupancy.warp import paint
 
@@ -25,6 +25,8 @@ class Followed(NamedTuple):
     """Where an object was unseen, its last place."""
     overlaps: Float[np.ndarray, "n frames"]
     """The share of the smaller of its footprints, then and now, that lies on the other."""
+    turns: Float[np.ndarray, "frames"]
+    """Each frame's heading."""
 
     @property
     def now(self) -> Objects:
@@ -46,7 +48,8 @@ def follow_history(history: Sequence[Labels], world_from_ego: Poses) -> Followed
     places = np.repeat(now.centres[:, :2] @ [[1], [1j]], len(frames), axis=1)
     overlaps = np.zeros(numbers.shape)
     footprints = _footprints(now, np.eye(4))
-    for index, (frame, now_from_then) in enumerate(zip(frames, pose.invert(poses[-1]) @ poses, strict=True)):
+    moves = pose.invert(poses[-1]) @ poses
+    for index, (frame, now_from_then) in enumerate(zip(frames, moves, strict=True)):
         seen = np.flatnonzero(numbers[:, index] != UNSEEN)
         theirs = numbers[seen, index]
         places[seen, index] = pose.apply(now_from_then, frame.centres[theirs])[:, :2] @ [1, 1j]
@@ -55,7 +58,7 @@ def follow_history(history: Sequence[Labels], world_from_ego: Poses) -> Followed
         same = footprints[both][numbers[footprints[both], index] == earlier[both]]
         shared = np.bincount(same, minlength=len(numbers))[seen]
         overlaps[seen, index] = shared / np.minimum(now.columns[seen], frame.columns[theirs])
-    return Followed(frames, numbers, places, overlaps)
+    return Followed(frames, numbers, places, overlaps, np.arctan2(moves[:, 1, 0], moves[:, 0, 0]))
 
 
 def _footprints(objects: Objects, now_from_then: pose.Pose) -> Int[np.ndarray, "200 200"]:
@@ -84,3 +87,11 @@ def carry(
         places = around + shifts[own] + ((points[chosen] + offset)[:, :2] @ [1, 1j] - around) * np.exp(1j * turns[own])
         moved = np.column_stack([places.real, places.imag, points[chosen, 2]])
         paint(labels, pose.apply(new_from_old, moved), objects.labels[own])
+
+
+def standing_grids(history: Sequence[Labels], followed: Followed, moving: Bool[np.ndarray, "n"]) -> list[Labels]:
+    """The history with only those objects that are still there and stay put."""
+    grids = []
+    for labels, frame, numbers in zip(history, followed.frames, followed.numbers.T, strict=True):
+        grids.append(without(labels, frame, ~np.isin(np.arange(len(frame.labels)), numbers[~moving])))
+    return grids

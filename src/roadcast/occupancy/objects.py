@@ -54,10 +54,10 @@ def find_objects(labels: Labels) -> Objects:
         count += found - 1
     kept = np.isin(owners, np.argsort(-np.bincount(owners), kind="stable")[:MAX_OBJECTS])
     _, first, owners = np.unique(owners[kept], return_index=True, return_inverse=True)
-    return _measure(classes[kept][first], voxels[kept], owners)
+    return measure(classes[kept][first], voxels[kept], owners)
 
 
-def _measure(labels: Int[np.ndarray, "n"], voxels: Int[np.ndarray, "v 3"], owners: Int[np.ndarray, "v"]) -> Objects:
+def measure(labels: Int[np.ndarray, "n"], voxels: Int[np.ndarray, "v 3"], owners: Int[np.ndarray, "v"]) -> Objects:
     _, first = np.unique(np.ravel_multi_index((owners, *voxels.T[:2]), (MAX_OBJECTS, *grid.SHAPE[:2])), True)
     whose, points = owners[first], grid.centres(voxels[first])[:, :2]
     columns = np.bincount(whose, minlength=len(labels))

@@ -2,13 +2,15 @@
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.ndimage import maximum_filter
 
 from roadcast.geometry import grid, pose
 from roadcast.jit import kernel
-from roadcast.occupancy.sequence import Labels
-from roadcast.scene.classes import FREE
+from roadcast.occupancy.sequence import Labels, Poses
+from roadcast.scene.classes import FREE, MANMADE
 
 _EGO_FROM_INDEX = np.linalg.inv(grid.INDEX_FROM_EGO)
+_TOO_FEW = 500
 
 
 def in_indices(new_from_old: pose.Pose) -> pose.Pose:
@@ -44,3 +46,14 @@ def _gather(labels: Labels, old_from_new: pose.Pose, fill: bool, moved: Labels) 
                 moved[x, y, z] = labels[int(min(max(i, 0), length - 1)), int(min(max(j, 0), width - 1)), int(k)]
             else:
                 moved[x, y, z] = FREE
+
+
+def agreement(earlier: Labels, later: Labels, world_from_ego: Poses) -> float:
+    """The share of the earlier grid's buildings and plants that the two poses move to within a voxel of the later's.
+
+    With too few of them to tell, it is 1.
+    """
+    moved = warp(earlier, pose.invert(world_from_ego[1]) @ world_from_ego[0])
+    were, are = ((labels >= MANMADE) & (labels != FREE) for labels in (moved, later))
+    near = maximum_filter(are, 3)
+    return float(near[were].mean()) if were.sum() > _TOO_FEW else 1.0

@@ -4,12 +4,14 @@ import numpy as np
 
 from roadcast.geometry import grid, pose
 from roadcast.jit import kernel
+from roadcast.occupancy.sequence import INTERVAL, GridSequence
 from roadcast.render.bodies import first_hit
 from roadcast.render.tracer import Stage, ground_label
 from roadcast.render.vectors import along, rotate, transform
 from roadcast.render.voxels import Labels
-from roadcast.render.world import Moment
+from roadcast.render.world import Moment, World
 from roadcast.scene.classes import FREE
+from roadcast.scene.scene import Scene
 
 
 def voxelise(moment: Moment) -> Labels:
@@ -17,6 +19,22 @@ def voxelise(moment: Moment) -> Labels:
     labels = np.full(grid.SHAPE, FREE, np.uint8)
     _scan(moment.stage, pose.invert(moment.stage.ego_from_world) @ np.linalg.inv(grid.INDEX_FROM_EGO), labels)
     return labels
+
+
+def levelled(scene: Scene) -> World:
+    """The scene on flat ground, where its scenery stands in the same place for every pose."""
+    tracks = [track.model_copy(update={"states": [row[:4] for row in track.states]}) for track in scene.tracks]
+    return World(scene.model_copy(update={"tracks": tracks}), [])
+
+
+def grid_times(world: World) -> np.ndarray:
+    return np.arange(world.ego.times[0], world.ego.end + 0.01, INTERVAL)
+
+
+def voxelise_scene(scene: Scene) -> GridSequence:
+    world = levelled(scene)
+    times = grid_times(world)
+    return GridSequence([voxelise(world.at(time)) for time in times], world.ego.pose(times))
 
 
 @kernel

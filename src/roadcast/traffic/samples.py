@@ -1,14 +1,17 @@
 """Ready-made scenes: the built-in street, and random scripts across the whole library."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
+from roadcast.errors import InputError
 from roadcast.scene.scene import Scene
 from roadcast.traffic.director import direct
 from roadcast.traffic.script import Script
 
 Json = dict[str, Any]
+_FAR = 100_001
 
 
 def _situations(rng: np.random.Generator, keep: str) -> dict[str, tuple[list[str], list[Json], list[Json]]]:
@@ -115,6 +118,14 @@ def sample_script(seed: int) -> Script:
 
 def sample_scene(seed: int) -> Scene:
     return direct(sample_script(seed), seed)
+
+
+def lasting_scene(seed: int, duration: float) -> Scene:
+    """A sample of that duration. A script that cannot be staged so gives way to another, far along the seeds."""
+    while True:
+        with contextlib.suppress(InputError):
+            return direct(sample_script(seed).model_copy(update={"duration": duration}), seed)
+        seed += _FAR
 
 
 def street_scene(seed: int = 0, duration: float = 10.0) -> Scene:
