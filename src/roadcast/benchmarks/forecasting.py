@@ -25,7 +25,7 @@ def compare(
     rounds: int, history: Sequence[Labels] | None = None, network: GenieDrive | None = None
 ) -> list[Comparison]:
     """By default at the paper's size, with random weights and random grids, on a GPU if there is one."""
-    device, network = pick_device(), network or _random_network()
+    device, network = pick_device(), network or random_network(GenieDriveConfig())
     poses = pose.from_state([[2.5 * time, 0, 0, 0, 0, 0] for time in range(HISTORY + STEPS)])
     grids = _random_grids() if history is None else list(history)
     drive = Drive(grids, poses[:HISTORY], commands_along(poses)[:STEPS], poses[HISTORY:])
@@ -87,11 +87,11 @@ def forecast_literally(network: GenieDrive, drive: Drive) -> np.ndarray:
     return np.array([network.config.thicken(labels.numpy(force=True)) for labels in decoded])
 
 
-def _random_network() -> GenieDrive:
+def random_network(config: GenieDriveConfig) -> GenieDrive:
     """Freshly initialised, it would give one class everywhere, and any two versions would agree."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
-        network = GenieDrive(GenieDriveConfig()).eval()
+        network = GenieDrive(config).eval()
         for name, parameter in network.named_parameters():
             if name.endswith("weight") and parameter.ndim > 1:
                 parameter.normal_(std=parameter[0].numel() ** -0.5)

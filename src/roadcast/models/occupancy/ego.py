@@ -41,10 +41,14 @@ class Ego(ABC):
         self.step += 1
         return pose.invert(self.world_from_ego) @ current
 
+    def true_moves(self) -> list[Move]:
+        """What the head should answer at each step whose pose is given."""
+        ends = [] if self.drive.future is None else list(self.drive.future)
+        return list(map(self.move, [self.drive.past[-1], *ends], ends))
+
     @staticmethod
     @abstractmethod
-    def move(start: Pose, end: Pose) -> Move:
-        """What the head should answer."""
+    def move(start: Pose, end: Pose) -> Move: ...
 
     @abstractmethod
     def _recall(self, past: Poses) -> list[Slot]: ...

@@ -11,7 +11,7 @@ def lovasz_softmax(logits: Float[Tensor, "voxels classes"], labels: Int[Tensor, 
     """Berman et al.'s convex stand-in for 1 - IoU, averaged over the classes that the labels hold.
 
     It weights each error by how much the IoU falls when that voxel joins those with larger errors. Counting the errors
-    into 1,024 levels replaces the sort: voxels of one level share their weight, which moves the loss by under 0.001.
+    into 1,024 levels replaces the sort: like voxels of a level share a weight, which moves the loss by under 0.001.
     """
     labels, classes = labels.long(), logits.shape[1]
     present = torch.bincount(labels, minlength=classes).nonzero()[:, 0]
@@ -23,10 +23,11 @@ def lovasz_softmax(logits: Float[Tensor, "voxels classes"], labels: Int[Tensor, 
         levels = first - errors.mul_(_LEVELS).clamp_(max=_LEVELS - 1).int()  # each class's largest errors come first
         bins = levels.mul_(2).add_(truth).flatten()
         counts = torch.bincount(bins, minlength=len(present) * _LEVELS * 2).view(-1, _LEVELS, 2)
-        false, missed = counts.cumsum(1).double().unbind(-1)
+        by_kind = counts[..., None] * torch.eye(2).to(counts)  # in a level, the false voxels come first
+        false, missed = by_kind.flatten(1, 2).cumsum(1).double().unbind(-1)
         total = missed[:, -1:]
         lost = 1 - (total - missed) / (total + false)
-        shares = (lost.diff(prepend=torch.zeros_like(total)) / counts.sum(-1).clamp(min=1)).float()
-        slopes = torch.stack([shares, -shares], -1).flatten().index_select(0, bins).view_as(chances)
-        constant = (shares * counts[..., 1]).sum()  # a true voxel's error is 1 - chance
+        shares = lost.diff(prepend=torch.zeros_like(total)).view_as(counts).float() / counts.clamp(min=1)
+        slopes = (shares * shares.new_tensor([1, -1])).flatten().index_select(0, bins).view_as(chances)
+        constant = (shares * counts)[..., 1].sum()  # a true voxel's error is 1 - chance
     return ((chances * slopes).sum() + constant) / len(present)
