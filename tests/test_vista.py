@@ -5,6 +5,7 @@ import json
 import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -232,7 +233,7 @@ class Drifting(torch.nn.Module):
 @pytest.mark.parametrize("chunk", CHUNKS)
 def test_241_frames_join_without_a_jump_in_the_memory_of_one_round(rollout, monkeypatch, chunk):
     def show(latents, count):
-        return type("Decoded", (), {"sample": latents[:, :3].repeat(1, 1, 8, 8)})
+        return SimpleNamespace(sample=latents[:, :3].repeat(1, 1, 8, 8))
 
     def bytes_held():
         pictures = [x for x in gc.get_objects() if type(x) is torch.Tensor and x.shape[-3:] == (3, 16, 16)]
