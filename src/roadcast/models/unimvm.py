@@ -32,15 +32,20 @@ def to_views(strip: Float[Tensor, "clips frames channels height strip"], count: 
     return rearrange(strip, "b t c h (v w) -> (b t v) c h w", v=count)
 
 
-def closed_into_ring(network: Network) -> Network:
-    """A twin that shares the network's parameters and wraps around from right to left."""
-    twin = copy.deepcopy(network, {id(parameter): parameter for parameter in network.parameters()})
-    for module in twin.modules():
+def close_into_ring(network: nn.Module) -> None:
+    """Makes the network wrap around from right to left."""
+    for module in network.modules():
         if isinstance(module, nn.Conv2d) and module.padding == (1, 1):
             module.padding = (1, 0)
             module.register_forward_pre_hook(_wrap)
         elif hasattr(module, "ring"):
             module.ring = True  # type: ignore[assignment]
+
+
+def closed_into_ring(network: Network) -> Network:
+    """A twin that shares the network's parameters and wraps around."""
+    twin = copy.deepcopy(network, {id(parameter): parameter for parameter in network.parameters()})
+    close_into_ring(twin)
     return twin
 
 

@@ -19,6 +19,7 @@ import torch
 from accelerate import Accelerator, DistributedType, FullyShardedDataParallelPlugin, InitProcessGroupKwargs
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
+from torch.distributed.fsdp import MixedPrecisionPolicy
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from roadcast.errors import InputError
@@ -78,16 +79,23 @@ class Recipe(Protocol):
     def export(self, model: Any, folder: Path) -> None: ...
 
 
+def sharding(bfloat16: bool) -> FullyShardedDataParallelPlugin:
+    """FSDP2 over the blocks that the network's `_no_split_modules` names. Timesteps and gradients stay in float32."""
+    policy = MixedPrecisionPolicy(torch.bfloat16 if bfloat16 else None, torch.float32, cast_forward_inputs=False)
+    return FullyShardedDataParallelPlugin(
+        fsdp_version=2,
+        auto_wrap_policy="transformer_based_wrap",
+        mixed_precision_policy=policy,
+        cpu_ram_efficient_loading=False,
+    )
+
+
 def make_accelerator(device: str, shard: bool = False) -> Accelerator:
-    """`shard` spreads the weights over the GPUs, in the blocks that the network's `_no_split_modules` names."""
+    """`shard` spreads the weights over the GPUs."""
     chosen = pick_device(device)
     patience = InitProcessGroupKwargs(timeout=timedelta(hours=12))  # the others wait while one makes the examples
     precision = "bf16" if prefers_bfloat16(chosen) else "no"
-    plugin = None
-    if shard and chosen.type != "cpu":
-        plugin = FullyShardedDataParallelPlugin(
-            fsdp_version=2, auto_wrap_policy="transformer_based_wrap", cpu_ram_efficient_loading=False
-        )
+    plugin = sharding(precision == "bf16") if shard and chosen.type != "cpu" else None
     accelerator = Accelerator(
         mixed_precision=precision, cpu=chosen.type == "cpu", fsdp_plugin=plugin, kwargs_handlers=[patience]
     )

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from torch import nn
 
-GIGABYTE = 1e9
+from roadcast.sampling.hardware import GIGABYTE
+
 _INSIDE_BLOCK = 40
 """Bytes that a block keeps for its backward pass, for each byte of its input."""
 

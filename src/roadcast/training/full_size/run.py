@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from roadcast.errors import InputError
 from roadcast.formats.files import staged_folder
+from roadcast.sampling.hardware import GIGABYTE
 from roadcast.training.full_size import adapting, memory
-from roadcast.training.full_size.cache import Cache
+from roadcast.training.full_size.cache import Batch, Cache
 from roadcast.training.full_size.recipe import FullSizeRecipe
 from roadcast.training.full_size.settings import Settings
 from roadcast.training.full_size.sources import Recording, list_recordings
@@ -71,21 +72,22 @@ class _Training:
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         drawn = rng.choice(len(self.training), self.settings.micro_batch, p=self.odds / self.odds.sum())
         batch = self.cache.load([self.training[index] for index in drawn], device)
-        return self.recipe.losses(model, batch, torch.Generator().manual_seed(int(rng.integers(2**62))))
+        return self._losses(model, batch, int(rng.integers(2**62)))
+
+    def _losses(self, model: nn.Module, batch: Batch, seed: int) -> dict[str, Tensor]:
+        def call(*inputs: object, **named: object) -> Tensor:
+            with self.accelerator.autocast():  # which accelerate adds neither to a sharded network nor to the average
+                return model(*inputs, **named).float()
+
+        return self.recipe.losses(call, batch, torch.Generator().manual_seed(seed))  # type: ignore[arg-type]
 
     @torch.no_grad()
     def validate(self, model: nn.Module) -> Validation:
         """The loss under the same noise each time. The latest weights are kept, as in the papers."""
-
-        def call(*inputs: object, **named: object) -> Tensor:
-            with self.accelerator.autocast():
-                return model(*inputs, **named).float()
-
         cuts, losses = self.held_out or self.training[:_VALIDATION_PASSES], []
         for number in range(max(len(cuts), _VALIDATION_PASSES)):
             batch = self.cache.load([cuts[number % len(cuts)]], self.accelerator.device)
-            terms = self.recipe.losses(call, batch, torch.Generator().manual_seed(number))  # type: ignore[arg-type]
-            losses.append(float(sum(terms.values())))
+            losses.append(float(sum(self._losses(model, batch, number).values())))
         return Validation(None, {"held_out_loss" if self.held_out else "training_loss": float(np.mean(losses))}, None)
 
     def export(self, model: nn.Module, folder: Path) -> None:
@@ -162,7 +164,7 @@ def _plan(training: _Training, recordings: list[Recording], passes: int) -> tupl
         f"{len(training.cache.missing(used))} still to encode, into {setup.cache}.",
         f"Weights: {trained / 1e6:.1f} million trained, of "
         f"{sum(weight.numel() for weight in network.parameters()) / 1e6:.1f} million.",
-        f"Memory: {needs}; {device} has {capacity / memory.GIGABYTE:.1f} GB.",
+        f"Memory: {needs}; {device} has {capacity / GIGABYTE:.1f} GB.",
         f"Steps: {schedule.steps} of {batch} clips ({accelerator.num_processes} x {passes} x {settings.micro_batch}: "
         f"processes, passes, clips), which is {schedule.steps * batch / len(training.training):.1f} epochs.",
     ]
@@ -175,7 +177,7 @@ def _plan(training: _Training, recordings: list[Recording], passes: int) -> tupl
         "a smaller --size or fewer --frames": True,
     }
     advice = ", ".join(remedy for remedy, helps in remedies.items() if helps)
-    shortage = f"training needs {needs}, but {device} has {capacity / memory.GIGABYTE:.1f} GB; try {advice}"
+    shortage = f"training needs {needs}, but {device} has {capacity / GIGABYTE:.1f} GB; try {advice}"
     return lines, shortage if sum(needs) > capacity else None
 
 

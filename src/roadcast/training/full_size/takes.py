@@ -73,8 +73,10 @@ def split(cuts: list[Cut]) -> tuple[list[Cut], list[Cut]]:
 class Take:
     """One clip of all views. Each part is read or rendered when it is first asked for."""
 
-    def __init__(self, cut: Cut, opened: Opened, shape: Shape) -> None:
+    def __init__(self, cut: Cut, opened: Opened, shape: Shape, earlier: "Take | None" = None) -> None:
+        """An `earlier` take of the same recording hands on its renderer."""
         self.cut, (self.scene, self._picture) = cut, opened
+        self._plain: Renderer | None = earlier._plain if earlier else None
         self.cameras = rig.clockwise(
             [camera.resized(shape.size) for camera in rig.select(self.scene.rig or (), list(cut.times))]
         )
@@ -104,9 +106,12 @@ class Take:
         """
         ego = self.scene.ego_trajectory()
         poses = {camera.name: ego.pose(self.cut.times[camera.name]) @ camera.ego_from_camera for camera in self.cameras}
-        firsts = zip(self.pictures[0], self.cameras, strict=True) if reprojected else ()
-        shots = [Shot(picture, camera, self.times[0], poses[camera.name][0]) for picture, camera in firsts]
-        renderer = Renderer(self.scene, self.cameras, shots, grids_of(self.scene), self.times[-1])
+        if reprojected:
+            firsts = zip(self.pictures[0], self.cameras, strict=True)
+            shots = [Shot(picture, camera, self.times[0], poses[camera.name][0]) for picture, camera in firsts]
+            renderer = Renderer(self.scene, self.cameras, shots, grids_of(self.scene), self.times[-1])
+        else:
+            renderer = self._plain = self._plain or Renderer(self.scene, self.cameras, grids=grids_of(self.scene))
         for index, time in enumerate(self.times.tolist()):
             yield renderer, renderer.render(time, {name: path[index] for name, path in poses.items()})
 
@@ -114,7 +119,8 @@ class Take:
 def open_takes(cuts: Iterable[Cut], shape: Shape) -> Iterator[Take]:
     """One recording is open at a time, so its cuts should follow each other."""
     for recording, group in itertools.groupby(cuts, lambda cut: cut.recording):
-        own = list(group)
         # All of its cuts decide what is opened, so that estimated poses do not depend on which are asked for.
         opened = recording.open(np.unique([list(each.times.values()) for each in cut(recording, shape)]))
-        yield from (Take(each, opened, shape) for each in own)
+        take = None
+        for each in group:
+            yield (take := Take(each, opened, shape, take))
