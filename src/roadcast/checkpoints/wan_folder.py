@@ -19,7 +19,10 @@ from roadcast.models.wan_codec import FRAME_STRIDE, PIXEL_STRIDE, CodecConfig, W
 
 TRANSFORMER, CODEC = "transformer", "codec"
 """Its parts, for `parts.py`."""
-PUBLISHED_LICENCE = "non-commercial (it learned from nuScenes, CC BY-NC-SA 4.0)"
+SAMPLING = Sampling(noise="flow", shift=5, guidance=Guidance(scale=6))
+"""The authors', without their TeaCache."""
+PUBLISHED_LICENCE = "CC-BY-NC-SA-4.0"
+"""That of nuScenes, from which the published weights learned."""
 
 
 def _whole_latents(frames: int) -> int:
@@ -51,9 +54,6 @@ class Footage(Record):
         """With square pixels."""
         return self.size[0], 2 * round(self.size[0] / self.aspect / 2)
 
-    def map_index(self, time: float) -> int:
-        return int(time * self.map_rate + 1e-6)
-
 
 class WanInfo(Record):
     format: Literal[1] = 1
@@ -62,7 +62,7 @@ class WanInfo(Record):
     network: WanConfig
     codec: CodecConfig
     footage: Footage = Footage()
-    sampling: Sampling = Sampling(noise="flow", shift=5, guidance=Guidance(scale=6))
+    sampling: Sampling = SAMPLING
 
 
 def load_transformer(folder: Path, info: WanInfo, dtype: torch.dtype = torch.float32) -> MultiViewWan:

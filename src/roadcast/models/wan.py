@@ -19,7 +19,6 @@ from jaxtyping import Float
 from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
-from torch.utils.checkpoint import checkpoint
 
 from roadcast.geometry.camera import Record
 from roadcast.models.nmva import MultiViewAttention, Rotation
@@ -111,7 +110,7 @@ class MultiViewWan(nn.Module):
 
     def __init__(self, config: WanConfig) -> None:
         super().__init__()
-        self.config, self.gradient_checkpointing = config, False
+        self.config = config
         width, channels, patch = config.width, config.latent_channels, (1, PATCH, PATCH)
         self.patch_embedding = nn.Conv3d(3 * channels, width, patch, patch)
         self.ref_conv = nn.Conv2d(channels, width, PATCH, PATCH)
@@ -152,10 +151,8 @@ class MultiViewWan(nn.Module):
         time = embedder.time_embedder(embedder.timesteps_proj(timestep.repeat_interleave(views)).to(dtype))
         modulation = embedder.time_proj(embedder.act_fn(time)).unflatten(1, (6, -1))
 
-        recompute = self.gradient_checkpointing and torch.is_grad_enabled()
         for block, context in zip(self.blocks, derived.contexts, strict=True):
-            inputs = tokens, context, modulation, derived.within_view, derived.across_views, views
-            tokens = checkpoint(block, *inputs, use_reentrant=False) if recompute else block(*inputs)
+            tokens = block(tokens, context, modulation, derived.within_view, derived.across_views, views)
 
         shift, scale = (self.scale_shift_table + time[:, None].float()).chunk(2, dim=1)
         video = tokens[:, rows * columns // PATCH**2 :]

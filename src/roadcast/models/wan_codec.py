@@ -1,5 +1,6 @@
 """What is frozen around the Wan transformer: its VAE, CLIP's image encoder less the last block, and two prompts."""
 
+import math
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -23,6 +24,11 @@ ViewLatents = Float[Tensor, "views channels latent_frames rows columns"]
 FRAME_STRIDE, PIXEL_STRIDE = 4, 8
 """4n + 1 frames have n + 1 latent frames."""
 _IMAGE_HEAD = 80
+
+
+def latent_grid(frames: int, size: tuple[int, int]) -> tuple[int, int, int]:
+    """The frames, rows and columns of latents that cover a video."""
+    return 1 + math.ceil((frames - 1) / FRAME_STRIDE), size[1] // PIXEL_STRIDE, size[0] // PIXEL_STRIDE
 
 
 def squeeze(pictures: Iterable[np.ndarray], size: tuple[int, int]) -> UInt8[np.ndarray, "n height width 3"]:

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import UInt8
 
 from roadcast.geometry import grid, pose
-from roadcast.render.renderer import Controls
-from roadcast.scene.classes import FREE, MANMADE, OTHERS
+from roadcast.render.renderer import Controls, Frame, Renderer
+from roadcast.scene.classes import FREE
 
 # By Occ3D class, as RGB. The authors list each triple reversed, and OpenCV's writer turns it round.
 COLOURS = np.array(
@@ -34,10 +34,28 @@ COLOURS = np.array(
 
 
 def semantic_map(view: Controls, world_from_ego: pose.Pose) -> UInt8[np.ndarray, "height width 3"]:
-    """What lies beside or above the grid is empty, like the sky. A photo's guessed walls are manmade."""
+    """What lies beside or above the grid is empty, like the sky."""
     index_from_camera = grid.INDEX_FROM_EGO @ pose.invert(world_from_ego) @ view.world_from_camera
     depth = view.depth[..., None]
     cells = pose.apply(index_from_camera, np.concatenate([view.camera.rays() * depth, depth], axis=-1))
     inside = (cells[..., :2] >= 0).all(axis=-1) & (cells <= grid.SHAPE).all(axis=-1)
-    classes = np.where(view.guessed & (view.semantics == OTHERS), MANMADE, view.semantics)
-    return COLOURS[np.where(inside, classes, FREE)]
+    return COLOURS[np.where(inside, view.semantics, FREE)]
+
+
+class SemanticVideo:
+    """Makes `rate` maps a second from frames that come in order, and holds each until the next.
+
+    The surfaces guessed for photos have no classes, so frames made from photos need a `renderer` that has none.
+    """
+
+    def __init__(self, rate: float, renderer: Renderer | None = None) -> None:
+        self.rate, self.renderer = rate, renderer
+        self._index: int | None = None
+
+    def maps(self, frame: Frame) -> list[UInt8[np.ndarray, "height width 3"]]:
+        if (index := int(frame.moment.time * self.rate + 1e-6)) != self._index:
+            if self.renderer:
+                poses = {view.camera.name: view.world_from_camera for view in frame.views}
+                frame = self.renderer.render(frame.moment.time, poses)
+            self._index, self._maps = index, [semantic_map(view, frame.moment.world_from_ego) for view in frame.views]
+        return self._maps

@@ -1,6 +1,5 @@
 """One round of GenieDrive's video model: what its network is given, and what must fit in memory."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,7 +8,7 @@ from jaxtyping import Float, UInt8
 from torch import Tensor
 
 from roadcast.models.wan import MultiViewWan, WanConfig
-from roadcast.models.wan_codec import FRAME_STRIDE, PIXEL_STRIDE, CodecConfig, Videos, WanCodec
+from roadcast.models.wan_codec import CodecConfig, Videos, WanCodec, latent_grid
 from roadcast.sampling.diffusion import Conditioning
 from roadcast.sampling.memory import Part
 
@@ -33,7 +32,7 @@ def conditioning(batch: Mapping[str, Tensor], prompts: Float[Tensor, "2 tokens w
 
 
 def denoiser_part(network: WanConfig, codec: CodecConfig, views: int, frames: int, size: tuple[int, int]) -> Part:
-    shape = (1, views, network.latent_channels, *_latent_grid(frames, size))
+    shape = (1, views, network.latent_channels, *latent_grid(frames, size))
 
     def run(model: MultiViewWan, _: int) -> None:
         latents, text = torch.empty(shape), torch.empty(1, *codec.prompt_shape)
@@ -47,13 +46,9 @@ def denoiser_part(network: WanConfig, codec: CodecConfig, views: int, frames: in
 
 def codec_part(codec: CodecConfig, frames: int, size: tuple[int, int]) -> Part:
     def run(model: WanCodec, _: int) -> object:
-        """From its third latent frame on, only the result grows."""
+        """From its second latent frame on, only the result grows."""
         result = torch.empty(3, 3, frames, *size)  # with its copies on the way to bytes
-        latents = torch.empty(1, model.vae.z_dim, *_latent_grid(min(frames, 9), size), dtype=model.vae.dtype)
+        latents = torch.empty(1, model.vae.z_dim, *latent_grid(min(frames, 5), size), dtype=model.vae.dtype)
         return result, model.vae.decode(latents)
 
     return Part(lambda: WanCodec(codec), run)
-
-
-def _latent_grid(frames: int, size: tuple[int, int]) -> tuple[int, int, int]:
-    return 1 + math.ceil((frames - 1) / FRAME_STRIDE), size[1] // PIXEL_STRIDE, size[0] // PIXEL_STRIDE

@@ -19,8 +19,10 @@ from roadcast.checkpoints.wan_folder import CODEC, TRANSFORMER, WanInfo, load_co
 from roadcast.errors import InputError
 from roadcast.formats.images import Picture
 from roadcast.models.wan_codec import FRAME_STRIDE, Videos, squeeze
+from roadcast.pipeline.recordings import grids_of
 from roadcast.pipeline.video_models.base import Drafted, Options, Plan, VideoModel
-from roadcast.render.semantic_video import semantic_map
+from roadcast.render.renderer import Renderer
+from roadcast.render.semantic_video import SemanticVideo
 from roadcast.sampling import wan
 from roadcast.sampling.diffusion import draw_noise, sample
 from roadcast.sampling.hardware import pick_device
@@ -74,7 +76,7 @@ class Model(VideoModel):
             f"The model learned motion at {footage.fps:g} fps; this run has {plan.fps:g}.": plan.fps != footage.fps,
             f"The model draws {footage.size[0]} pixels across, so the pictures are enlarged.": width > footage.size[0],
             f"With no photo, {', '.join(drafted)} start from the draft, and may keep its look.": bool(drafted),
-            "With no occupancy, the semantic maps only guess what stands beside the road in the photos.": (
+            "With no occupancy, the semantic maps have an invented roadside, which is not the photos'.": (
                 bool(photographed) and not plan.scene.occupancy
             ),
         }
@@ -95,21 +97,16 @@ class Model(VideoModel):
 
     def finish(self, drafts: Iterable[Drafted], plan: Plan) -> Iterator[Sequence[Picture]]:
         generator, drafts = torch.Generator().manual_seed(plan.scene.seed), iter(drafts)
-        opening = next(drafts)
-        cues, pictures = self._cues(itertools.chain([opening], drafts)), opening.pictures
+        bare = Renderer(plan.scene, plan.cameras, grids=grids_of(plan.scene)) if plan.scene.photos else None
+        opening, video = next(drafts), SemanticVideo(self.footage.map_rate, bare)
+        cues = (_Cue(video.maps(frame), given) for frame, given in itertools.chain([opening], drafts))
+        pictures = opening.pictures
         window, shared = list(itertools.islice(cues, self.footage.frames)), 0
         while len(window) > shared:
             for last in itertools.islice(self._round(window, pictures, generator), shared, None):
                 yield last
             pictures, shared = last, 1
             window = [window[-1]._replace(given=last), *itertools.islice(cues, self.footage.frames - 1)]
-
-    def _cues(self, drafts: Iterable[Drafted]) -> Iterator[_Cue]:
-        for _, held in itertools.groupby(drafts, lambda drafted: self.footage.map_index(drafted.frame.moment.time)):
-            maps: list[Picture] = []
-            for frame, given in held:
-                maps = maps or [semantic_map(view, frame.moment.world_from_ego) for view in frame.views]
-                yield _Cue(maps, given)
 
     def _round(self, cues: list[_Cue], first: Sequence[Picture], generator: torch.Generator) -> Iterator[list[Picture]]:
         size = first[0].shape[1], first[0].shape[0]
