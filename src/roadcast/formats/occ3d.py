@@ -25,24 +25,28 @@ def read_occupancy(path: PathLike, classes: Classes = "occ3d", layout: Layout | 
     `classes` is "occ3d", "openocc", or a file or dictionary from the grid's ids to Occ3D's class names.
     A grid whose `layout` is given is resampled.
     """
-    ids = read_arrays(Path(path), ["semantics"])["semantics"]
+    return as_occupancy(read_arrays(Path(path), ["semantics"])["semantics"], path, classes, layout)
+
+
+def as_occupancy(ids: np.ndarray, source: object, classes: Classes = "occ3d", layout: Layout | None = None) -> Labels:
+    """An array from `source`, checked, in Occ3D's classes and layout."""
     if ids.shape != grid.SHAPE and (layout is None or ids.ndim != 3 or not ids.size):
         advice = "; roadcast import occupancy resamples it, given --voxel and --corner" * (layout is None)
-        raise InputError(f"{path}: the grid's shape is {ids.shape}, but Occ3D's is {grid.SHAPE}{advice}")
-    labels = _checked(ids, path) if classes == "occ3d" else ClassMapping(classes)(ids, path)
+        raise InputError(f"{source}: the grid's shape is {ids.shape}, but Occ3D's is {grid.SHAPE}{advice}")
+    labels = _checked(ids, source) if classes == "occ3d" else ClassMapping(classes)(ids, source)
     return resample(labels, layout) if layout else np.ascontiguousarray(labels)
 
 
-def _checked(ids: np.ndarray, path: PathLike) -> np.ndarray:
+def _checked(ids: np.ndarray, source: object) -> np.ndarray:
     if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > FREE:
         found = f"run from {ids.min()} to {ids.max()}" if ids.dtype.kind in "iu" else f"are {ids.dtype}"
         raise InputError(
-            f"{path}: labels must be whole numbers from 0 to {FREE}, but {found}; for other classes, pass --classes"
+            f"{source}: labels must be whole numbers from 0 to {FREE}, but {found}; for other classes, pass --classes"
         )
     if ids.max() < FREE:
         for number, advice in _FREE_ELSEWHERE.items():
             if (ids == number).mean() > 0.5:
-                raise InputError(f"{path}: no voxel is free ({FREE}) and most are {number}, {advice}")
+                raise InputError(f"{source}: no voxel is free ({FREE}) and most are {number}, {advice}")
     return ids.astype(np.uint8, copy=False)
 
 

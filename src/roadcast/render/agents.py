@@ -11,7 +11,7 @@ from roadcast.render.bodies import Bodies, make_bodies
 from roadcast.render.catalogue import SHAPES
 from roadcast.scene.classes import CLASSES
 from roadcast.scene.roadmap import Lane
-from roadcast.scene.tracks import Track
+from roadcast.scene.tracks import TOLERANCE, Track
 
 _PAINTS = np.array(
     [
@@ -31,7 +31,6 @@ _WORKS_YELLOW = (0.7, 0.42, 0.03)
 _HULLS = {"car": "car_hull", "pedestrian": "slim_hull", "traffic_cone": "slim_hull"}
 _SLENDER = ("pedestrian", "bicycle", "motorcycle", "traffic_cone")
 _RIDDEN_HEIGHT = 1.45  # a lower two-wheeler has no rider in its box
-_TOLERANCE = 1e-3  # seconds
 _PACE = 1.45  # metres for two steps
 _GLANCE = 0.3  # seconds over which a speed is measured
 _BRAKING = 0.9  # m/s²
@@ -82,7 +81,7 @@ class Agents:
             return []
         held = np.clip(time, self._firsts, self._lasts)
         distances = np.abs(np.interp(held + self._offsets, self._axis, self._places) - complex(*place))
-        exists = (np.abs(held - time) < _TOLERANCE) | (self._firsts == self._lasts)
+        exists = (np.abs(held - time) < TOLERANCE) | (self._firsts == self._lasts)
         return np.flatnonzero(exists & (distances < radius)).tolist()
 
     def at(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
@@ -101,7 +100,14 @@ class Agents:
         if (unmoved := waiting & (travelled < _PARKED)).any():  # at the kerb, it has yet to pull out
             waiting[unmoved] = self._in_lane(states[unmoved, 0, :2])
         bodies["braking"] = waiting | bodies["running"] & (before - after > _BRAKING * _GLANCE)
-        return bodies, pose.from_state(states[:, 0])
+        world_from_box, shares = pose.from_state(states[:, 0]), self.shares(time, indices)
+        world_from_box[:, 2, 3] -= (1 - shares) * bodies["size"][:, 2] / 2  # it shrinks towards the ground
+        bodies["size"] *= shares[:, None]
+        return bodies, world_from_box
+
+    def shares(self, time: float, indices: list[int]) -> Float[np.ndarray, "agents"]:
+        """Of each one's size, where it comes or goes gradually."""
+        return np.array([self.tracks[index].scale_at(time) for index in indices])
 
     def hulls(self, indices: list[int]) -> Int[np.ndarray, "agents 2"]:
         """Plain shapes that hold all of each agent's outline in a photo."""

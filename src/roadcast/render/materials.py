@@ -25,13 +25,17 @@ from roadcast.render.vectors import (
     transform,
     vector,
 )
-from roadcast.scene.classes import MANMADE, PALETTE, ROAD, TERRAIN, VEGETATION
+from roadcast.render.voxel_looks import is_post, is_rooted, is_tall
+from roadcast.render.voxels import Labels
+from roadcast.scene.classes import CLASSES, MANMADE, OTHERS, PALETTE, ROAD, TERRAIN, VEGETATION
 
 Material = tuple[Vector, float, Vector]
 KERB = 0.12
 _UNLIT = (0.0, 0.0, 0.0)
 _GLASS = (0.012, 0.016, 0.02)
 _CONCRETE = (0.29, 0.28, 0.26)
+_METAL, _WHITE, _ORANGE = (0.17, 0.18, 0.19), (0.7, 0.7, 0.7), (0.8, 0.14, 0.02)
+_BARRIER, _CONE = CLASSES.index("barrier"), CLASSES.index("traffic_cone")
 _CLASS_COLOURS = (PALETTE / 255) ** 2 * 0.25 + 0.05
 _SIGN_RED, _SIGN_WHITE = (0.55, 0.012, 0.015), (0.8, 0.8, 0.78)
 _CROPS = np.array([(0.33, 0.25, 0.07), (0.07, 0.15, 0.03), (0.13, 0.085, 0.05), (0.15, 0.2, 0.04), (0.09, 0.14, 0.04)])
@@ -46,13 +50,13 @@ _STOP = np.array(
 @helper
 def ground_material(ground: Ground, label: int, point: Vector, direction: Vector, footprint: float) -> Material:
     """`direction` is the unit line of sight, and a pixel is `footprint` metres wide across it."""
-    x, y, _ = point
+    x, y, z = point
     slant = 1 / max(abs(direction[2]), 0.01)
     blur = footprint * math.sqrt(slant)
     smear = direction[0] * footprint * slant, direction[1] * footprint * slant
     white, yellow, edge = marks_at(ground, x, y, footprint, smear)
     patches = grain(x, y, 6.0, blur) + 0.6 * grain(y, x, 1.1, blur)
-    speckle = 0.6 * grain(x, y, 0.17, blur) + grain(y, x, 0.035, blur)
+    speckle = 0.6 * grain(x + z, y - z, 0.17, blur) + grain(y + z, x + z, 0.035, blur)  # z, for voxels' sides
     if label == ROAD:
         shade = (1 + 0.26 * patches + 0.3 * speckle) * (0.72 + 0.28 * ramp(0.0, 0.6, edge))
         wear = clamp(0.85 + 0.5 * speckle + 0.2 * patches)
@@ -156,13 +160,27 @@ def _facade(colour: Vector, variety: float, across: float, up: float, footprint:
 
 
 @helper
-def voxel_material(label: int, point: Vector, normal: Vector, footprint: float, darkness: float) -> Material:
+def _bark(point: Vector) -> Material:
+    return scale((0.09, 0.065, 0.05), 1 + 0.6 * solid_noise(point, 3.0)), 0.0, _UNLIT
+
+
+@helper
+def voxel_material(
+    voxels: Labels, cell: Vector, label: int, point: Vector, normal: Vector, footprint: float, darkness: float
+) -> Material:
+    """`cell` is the point in the grid's indices."""
     if label == VEGETATION:
-        return _foliage((0.09, 0.16, 0.04), point, footprint)
-    if label == MANMADE and normal[2] == 0 and point[2] > 0.9:
+        trunk = point[2] < 2.6 and is_post(voxels, cell, label) and is_rooted(voxels, cell, label)
+        return _bark(point) if trunk else _foliage((0.09, 0.16, 0.04), point, footprint)
+    weathering = 1 + 0.3 * solid_noise(point, 1.5)
+    if label == MANMADE and is_post(voxels, cell, label):
+        return scale(_METAL, weathering), 0.0, _UNLIT
+    if label == MANMADE and normal[2] == 0 and point[2] > 0.9 and is_tall(voxels, cell, label):
         return _facade((0.45, 0.4, 0.33), 0.2, point[0] + point[1], point[2], footprint, darkness)
-    if label == MANMADE:
-        return _CONCRETE, 0.0, _UNLIT
+    if label in (MANMADE, OTHERS):
+        return scale(_CONCRETE, weathering), 0.0, _UNLIT
+    if label in (_BARRIER, _CONE):
+        return scale(_WHITE if 0.6 < point[2] < 0.8 else _ORANGE, 0.7 * weathering), 0.0, _UNLIT
     return vector(_CLASS_COLOURS[label]), 0.05, _UNLIT
 
 
@@ -222,7 +240,7 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
     if material == shapes.TROUSERS:
         return mix((0.02, 0.035, 0.08), (0.17, 0.14, 0.1), (variety * 29 % 1) ** 3), 0.0, _UNLIT
     if material == shapes.STRIPED:
-        return ((0.7, 0.7, 0.7) if 0.5 < local[2] < 0.72 else (0.8, 0.14, 0.02)), 0.0, _UNLIT
+        return (_WHITE if 0.5 < local[2] < 0.72 else _ORANGE), 0.0, _UNLIT
     if material == shapes.BARK:
-        return scale((0.09, 0.065, 0.05), 1 + 0.6 * solid_noise(metres, 3.0)), 0.0, _UNLIT
-    return ((0.17, 0.18, 0.19) if material == shapes.METAL else (0.02, 0.02, 0.022)), 0.0, _UNLIT
+        return _bark(metres)
+    return (_METAL if material == shapes.METAL else (0.02, 0.02, 0.022)), 0.0, _UNLIT

@@ -30,8 +30,9 @@ from roadcast.render.vectors import (
     transform,
     unit,
 )
+from roadcast.render.voxel_looks import blurred, count_around, is_ground
 from roadcast.render.voxels import Labels, walk
-from roadcast.scene.classes import FREE, ROAD, SIDEWALK, TERRAIN
+from roadcast.scene.classes import FREE, ROAD, SIDEWALK, TERRAIN, VEGETATION
 
 SKY, GROUND, VOXEL = -1, -2, -3
 """What a ray hit, where that is not the index of a body."""
@@ -89,6 +90,10 @@ def _trace(stage: Stage, origin: Vector, direction: Vector, voxel: tuple[float, 
     if what != VOXEL:
         return limit, what, label, -1, _UP
     x, y, z = transform(stage.index_from_world, point)
+    if is_ground(label):  # its steps are lit as level ground, and the map may smooth its edges by up to a voxel
+        mapped = label if photos else ground_label(stage.ground, point)
+        agrees = mapped != label and count_around(stage.voxels, (x, y, z), mapped, 1, 2) > 0
+        return limit, what, mapped if agrees else label, -1, _UP
     x, y, z = abs(x - round(x)), abs(y - round(y)), abs(z - round(z))
     face = _UP if z <= min(x, y) else (1.0, 0.0, 0.0) if x < y else (0.0, 1.0, 0.0)
     normal = unit(rotate_back(stage.index_from_world, face))
@@ -115,12 +120,17 @@ def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: flo
     if what >= 0:
         body = stage.tree.bodies[what]
         albedo, gloss, glow = body_material(body, stage.tree.parts[part], point, normal, footprint, light)
-    elif ROAD <= label <= TERRAIN:
+    elif is_ground(label):
         albedo, gloss, glow = ground_material(stage.ground, label, point, sight, footprint)
         unshaded = open_sky(stage.tree, point)
         albedo = scale(albedo, 1 - 0.45 * light.wetness)
     else:
-        albedo, gloss, glow = voxel_material(label, point, normal, footprint, light.darkness)
+        cell = transform(stage.index_from_world, along(point, sight, 1e-3))
+        albedo, gloss, glow = voxel_material(stage.voxels, cell, label, point, normal, footprint, light.darkness)
+        density, slope = blurred(stage.voxels, cell)
+        unshaded = 1 - 1.3 * max(density - 0.45, 0.0)
+        if label == VEGETATION:
+            normal = unit(along(scale(normal, 0.03), rotate_back(stage.index_from_world, slope), 0.4))
     if light.snow > 0 and not (what >= 0 and stage.tree.bodies[what]["running"]):
         lying = 0.16 + 0.25 * noise(point[0], point[1]) if label == ROAD else 0.9
         albedo = mix(albedo, (0.75, 0.77, 0.8), lying * ramp(0.4, 0.8, normal[2]))
@@ -128,9 +138,10 @@ def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: flo
     received = scale(light.ambient, unshaded * (0.72 + 0.28 * normal[2]))
     facing = dot(normal, light.to_sun)
     if facing > 0 and light.sun[0] > 0:
-        start = along(point, normal, 0.02)
+        start = along(point, normal, 0.3 if what == VOXEL and label == VEGETATION else 0.02)
         lit = photos or first_hit(stage.tree, start, light.to_sun, FAR, True)[1] < 0
-        if lit and _walk(stage, start, light.to_sun)[1] == FREE:
+        shadow = _walk(stage, start, light.to_sun)[1] if lit else FREE
+        if lit and (shadow == FREE or is_ground(shadow)):
             received = along(received, light.sun, facing)
     if light.darkness > 0:
         lamps = lamplight(stage.pools, stage.ego_from_world, light, point, normal)

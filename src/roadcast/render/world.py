@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from roadcast.geometry import boxes, grid, pose
 from roadcast.geometry.camera import Camera
+from roadcast.occupancy.ground import Floor, floor_of
+from roadcast.occupancy.owners import NOBODY, owners_of
 from roadcast.render.agents import Agents
 from roadcast.render.bodies import Bodies, build_hierarchy, place
 from roadcast.render.furnish import furnish
@@ -26,7 +28,7 @@ from roadcast.render.precipitation import Precipitation
 from roadcast.render.signals import Signals
 from roadcast.render.tracer import Stage, Surfaces, trace_view
 from roadcast.render.voxels import Labels, merge, splat
-from roadcast.scene.classes import FREE, ROAD
+from roadcast.scene.classes import FREE, ROAD, SIDEWALK, TERRAIN
 from roadcast.scene.roadmap import union
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import box_from_ego
@@ -160,17 +162,35 @@ class World:
         )
         return bodies, world_from_box
 
-    def _static_voxels(self, index: int) -> tuple[Labels, Float[np.ndarray, "boxes 7"]]:
-        """A grid without the things that tracks stand for, so that those move smoothly."""
-        time, labels = self.grids[index].time, self.grids[index].load().copy()
-        things = np.argwhere(labels < ROAD)
-        centres = grid.centres(things)
-        bodies, world_from_box = self.agent_boxes(time, self.present(time))
-        ego_from_box = pose.invert(self.grids[index].world_from_ego) @ world_from_box
+    def grid_owners(self, item: Grid, labels: Labels) -> tuple[Int[np.ndarray, "voxels 3"], Int[np.ndarray, "voxels"]]:
+        """The voxels of things, and each one's agent. The ego follows the last agent."""
+        present = self.present(item.time)
+        bodies, world_from_box = self.agent_boxes(item.time, present)
         own_box = pose.invert(box_from_ego(self.scene.ego.size[2], self.scene.rear_axle_offset))
-        for box, size in [*zip(ego_from_box, bodies["size"], strict=True), (own_box, np.array(self.scene.ego.size))]:
-            labels[tuple(things[boxes.contains(box, size + 3 * grid.VOXEL, centres)].T)] = FREE
-        return labels, merge(labels)
+        voxels, owners = owners_of(
+            labels,
+            np.vstack([pose.invert(item.world_from_ego) @ world_from_box, [own_box]]),
+            np.vstack([bodies["size"], self.scene.ego.size]),
+            np.append(bodies["label"], FREE),
+        )
+        return voxels, np.array([*present, len(self.agents.tracks), NOBODY])[owners]
+
+    def _static_voxels(self, index: int, simulated: bool) -> tuple[Labels, Float[np.ndarray, "boxes 7"], Floor]:
+        """A grid without the things that tracks stand for, so that those move smoothly."""
+        item = self.grids[index]
+        labels = item.load().copy()
+        voxels, owners = self.grid_owners(item, labels)
+        labels[tuple(voxels[owners != NOBODY].T)] = FREE
+        floor = floor_of(labels)
+        if simulated:  # ground that lidar missed would be a pit
+            unseen = floor.distances > grid.VOXEL
+            if self.scene.map.drivable:
+                points = grid.centres(np.c_[np.argwhere(unseen), floor.levels[unseen]])
+                x, y = (pose.apply(item.world_from_ego, points)[:, :2] - self.origin).T
+                covers = [shapely.contains_xy(area, x, y) for area in (self.road, self.walkway)]
+                floor.labels[unseen] = np.select(covers, [ROAD, SIDEWALK], TERRAIN)
+            floor.lay(labels, np.isfinite(floor.distances))
+        return labels, merge(labels), floor
 
     def _scenery(self, time: float, eye: Float[np.ndarray, "3"]) -> Bodies:
         if not self.signals.signals:
@@ -188,21 +208,23 @@ class World:
         centres = scenery["bounds"].reshape(-1, 2, 3).mean(axis=1)
         drawn = np.linalg.norm(centres[:, :2] - eye[:2], axis=1) < SIGHT
         voxels, voxel_boxes, index_from_flat = _NO_VOXELS, None, np.eye(4)
+        floor = None
         if self.grids:
             nearest = int(np.argmin([abs(item.time - time) for item in self.grids]))
-            voxels, voxel_boxes = self._voxels(nearest)
+            voxels, voxel_boxes, floor = self._voxels(nearest, backdrop is None)
             index_from_flat = grid.INDEX_FROM_EGO @ pose.invert(flat_from_world @ self.grids[nearest].world_from_ego)
             if backdrop is None:
                 cells = pose.apply(index_from_flat, centres)[:, :2]
-                drawn &= ((cells < -10) | (cells > np.add(grid.SHAPE[:2], 10))).any(axis=1)
+                reach = np.ptp(scenery["bounds"].reshape(-1, 2, 3), axis=1)[:, :2].max(axis=1, keepdims=True)
+                reach = np.maximum(reach / 2 / grid.VOXEL, 10)
+                drawn &= ((cells < -reach) | (cells > grid.SHAPE[:2] + reach)).any(axis=1)
         agents = self.present(time) if agents is None else agents
         bodies, world_from_box = self.agent_boxes(time, agents)
         flat_from_box = flat_from_world @ world_from_box
         if hulls:
             bodies["parts"] = self.agents.hulls(agents)
-        if backdrop is None and not self.grids:  # the road's rise and fall is not drawn, so boxes settle onto it
-            standing = bodies["size"][:, 2] / 2
-            np.copyto(flat_from_box[:, 2, 3], standing, where=np.abs(flat_from_box[:, 2, 3] - standing) < _SETTLE)
+        if backdrop is None:
+            _settle(flat_from_box, bodies["size"], floor, index_from_flat)
         tree = build_hierarchy(np.concatenate([place(bodies, flat_from_box), scenery[drawn]], dtype=bodies.dtype), eye)
         ground = self._ground(*np.round(eye[:2] / _RECENTRE).astype(int).tolist())
         lamps = lit_lamps(tree, self.light)
@@ -221,3 +243,17 @@ class World:
             self.precipitation,
             velocity,
         )
+
+
+def _settle(
+    flat_from_box: pose.Pose, sizes: Float[np.ndarray, "boxes 3"], floor: Floor | None, index_from_flat: pose.Pose
+) -> None:
+    """Stand boxes on the ground as it is drawn: the voxels' where there are any, and else the plane, with no hills."""
+    standing = sizes[:, 2] / 2
+    if floor and np.isfinite(floor.distances).all():
+        feet = boxes.corners(flat_from_box, sizes)[:, ::2]
+        cells = pose.apply(index_from_flat, feet)
+        cells[..., 2] = floor.top_at(cells[..., :2])
+        inside = ((cells[..., :2] >= 0) & (cells[..., :2] <= grid.SHAPE[:2])).all(axis=-1)
+        standing += (pose.apply(np.linalg.inv(index_from_flat), cells)[..., 2] * inside).mean(axis=1)
+    np.copyto(flat_from_box[:, 2, 3], standing, where=np.abs(flat_from_box[:, 2, 3] - standing) < _SETTLE)

@@ -94,10 +94,7 @@ class Scene(Record):
 
     def starting_at(self, start: float) -> Self:
         """The same scene on a clock that reads 0 at `start`."""
-        tracks = [
-            track.model_copy(update={"states": [[row[0] - start, *row[1:]] for row in track.states]})
-            for track in self.tracks
-        ]
+        tracks = [track.delayed(-start) for track in self.tracks]
         photos, grids = (
             [item.model_copy(update={"time": item.time - start}) for item in items]
             for items in (self.photos, self.occupancy)

@@ -1,6 +1,6 @@
 """Things that move, as boxes over time."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,22 @@ from roadcast.scene.classes import Category
 EGO = "ego"
 EGO_SIZE = (4.1, 1.75, 1.55)
 REAR_AXLE_OFFSET = 1.3
+USUAL_SIZES: dict[str, tuple[float, float, float]] = {
+    "others": (0.7, 0.7, 1.0),
+    "barrier": (0.6, 2.2, 1.0),
+    "bicycle": (1.75, 0.6, 1.7),
+    "bus": (11.0, 2.5, 3.2),
+    "car": (4.5, 1.85, 1.55),
+    "construction_vehicle": (6.5, 2.4, 3.0),
+    "motorcycle": (2.1, 0.8, 1.6),
+    "pedestrian": (0.65, 0.62, 1.74),
+    "traffic_cone": (0.4, 0.4, 0.7),
+    "trailer": (10.0, 2.5, 3.6),
+    "truck": (7.6, 2.4, 3.2),
+}
+TOLERANCE = 1e-3
+"""Seconds."""
+_SMALLEST = 0.01
 
 Length = Annotated[float, Field(ge=0.01, le=200)]
 Channel = Annotated[int, Field(ge=0, le=255)]
@@ -28,6 +44,10 @@ class Track(Record):
     """Rows `t, x, y, heading` of the box's centre; `z`, `pitch` and `roll` may follow."""
     colour: tuple[Channel, Channel, Channel] | None = None
     """Of its paint or clothes, in sRGB. By default the scene's seed chooses."""
+    scale: Annotated[list[tuple[float, Annotated[float, Field(ge=0, le=1)]]], Field(min_length=1)] | None = None
+    """Rows of a time and the share of `size` that is drawn then, for something that comes or goes gradually."""
+    simulated: bool | None = None
+    """It is drawn even in a scene with photos, and never taken from them."""
 
     @field_validator("states")
     @classmethod
@@ -42,9 +62,26 @@ class Track(Record):
             raise ValueError("positions must be within 100,000 km of the origin")
         return states
 
+    @field_validator("scale")
+    @classmethod
+    def _in_order(cls, scale: list[tuple[float, float]] | None) -> list[tuple[float, float]] | None:
+        return scale and sorted(scale)
+
     @property
     def has_height(self) -> bool:
         return len(self.states[0]) > 4
+
+    def exists_at(self, time: float) -> bool:
+        """From its first state to its last; with a single state, throughout."""
+        return len(self.states) == 1 or self.states[0][0] - TOLERANCE < time < self.states[-1][0] + TOLERANCE
+
+    def scale_at(self, time: float) -> float:
+        return max(_SMALLEST, float(np.interp(time, *np.transpose(self.scale)))) if self.scale else 1.0
+
+    def delayed(self, seconds: float) -> Self:
+        states = [[row[0] + seconds, *row[1:]] for row in self.states]
+        scale = self.scale and [(time + seconds, share) for time, share in self.scale]
+        return self.model_copy(update={"states": states, "scale": scale})
 
     def trajectory(self) -> Trajectory:
         """The motion of the box's centre. Without `z`, the box stands on z = 0."""

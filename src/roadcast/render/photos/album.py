@@ -54,7 +54,8 @@ class Album:
         self.source = functools.lru_cache(maxsize=(RECENT + 2) * len(firsts))(self._make_source)
         if world.agents.tracks:
             world.light = matched_to(world.light, np.vstack([shot.small_image.reshape(-1, 1, 3) for shot in shots]))
-            world.agents.use_photos(sorted({agent for shot in shots for agent in self._well_seen(shot)}))
+            seen = {agent for shot in shots for agent in self._well_seen(shot)}
+            world.agents.use_photos(sorted(agent for agent in seen if not world.agents.tracks[agent].simulated))
 
     def _walls(self, until: float) -> Bodies:
         world, start = self.world, min(shot.time for shot in self.shots)
@@ -97,7 +98,8 @@ class Album:
         chosen = []
         for shot in ordered[: RECENT * len(self.exposures)]:
             then_from_now = np.tile(np.eye(4), (len(self.world.agents.tracks) + 1, 1, 1))
-            then = self.world.agent_boxes(shot.time + shot.delay, moment.agents)[1]
+            bodies, then = self.world.agent_boxes(shot.time + shot.delay, moment.agents)
+            then[:, :3, :3] *= (bodies["size"] / moment.stage.tree.bodies["size"][: len(bodies)])[:, None]
             then_from_now[np.array(moment.agents, dtype=int) + 1] = then @ box_from_world
             chosen.append(Placed(shot, self.source(shot), pose.invert(shot.world_from_camera) @ then_from_now))
         return chosen
