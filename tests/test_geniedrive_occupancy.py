@@ -14,6 +14,7 @@ from roadcast.api.geniedrive_occupancy import convert_geniedrive_occupancy
 from roadcast.benchmarks.forecasting import forecast_literally, random_network
 from roadcast.checkpoints.geniedrive_occupancy import load_geniedrive
 from roadcast.checkpoints.published import find_file, read_tensors
+from roadcast.cli import main
 from roadcast.errors import InputError
 from roadcast.geometry import grid, pose
 from roadcast.models.occupancy.ego import CorrectedEgo, PublishedEgo
@@ -102,9 +103,15 @@ def test_the_published_ego_inputs_match_anywhere_in_the_world(case, their_drive)
     close(PublishedEgo(their_drive._replace(past=their_drive.past[-1:])).slots(), case["scene_start_ego_slots"][0])
 
 
-def test_the_quick_forecaster_gives_the_authors_labels(converted, case, their_drive):
-    forecast = GenieDriveForecaster(load_geniedrive(converted)[0], CPU)(their_drive)
-    assert np.mean(np.array(forecast.grids) == case["predicted_labels"]) >= 0.9999
+def test_the_forecast_command_gives_the_authors_labels(converted, case, their_drive, tmp_path):
+    history, poses, out = [tmp_path / f"{index}.npz" for index in range(4)], tmp_path / "poses.txt", tmp_path / "out"
+    for file, labels in zip(history, their_drive.history, strict=True):
+        np.savez(file, semantics=labels)
+    np.savetxt(poses, case["ego_to_world"][:12, :3].reshape(-1, 12))
+    options = ["--poses", poses, "--model", converted, "--commands", *their_drive.commands, "--out", out]
+    main([str(word) for word in ("forecast", "--history", *history, *options)])
+    grids = [np.load(out / f"{step:02d}" / "labels.npz")["semantics"] for step in range(1, 7)]
+    assert np.mean(np.array(grids) == case["predicted_labels"]) >= 0.9999
 
 
 @pytest.mark.parametrize("changes", [{}, {"mutual_control": False}, {"ego_inputs": "published", "heads": 8}])

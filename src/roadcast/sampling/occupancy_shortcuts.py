@@ -2,6 +2,7 @@
 
 import copy
 import platform
+from typing import Any
 
 import torch
 from jaxtyping import Float, UInt8
@@ -91,7 +92,8 @@ class _SplitSpatioTemporal(nn.Module):
         super().__init__()
         self.spatial, self.spatial_norm = block.spatial, block.spatial_norm
         self.temporal_norm, self.feed = block.temporal_norm, block.feed
-        (first, _, second), (third, _, self.last) = block.temporal, block.temporal_out
+        layers: list[Any] = [*block.temporal, *block.temporal_out]
+        first, _, second, third, _, self.last = layers
         now, past = first.weight.tensor_split([first.out_features], 1)
         self.now, self.past = _Linear(now, first.bias, dtype), _Linear(past, None, dtype)
         self.middle = _Linear(third.weight @ second.weight, third(second.bias), dtype, relu=True)
@@ -107,13 +109,13 @@ class _LabelDecoder(nn.Module):
 
     def __init__(self, up: Upsampler, dtype: torch.dtype) -> None:
         super().__init__()
-        self.double_volume = up.double
+        self.enlarge = up.enlarge
         self.corner_filter = [part.to(dtype) for part in up.corner_filter()]
         self.weight, self.bias = up.logits.weight, up.logits.bias[:, None]
         self.ranks = torch.arange(len(CLASSES), 0, -1, device=self.weight.device, dtype=torch.float32)[:, None]
 
     def forward(self, volume: Volume) -> UInt8[Tensor, "batch x y z"]:
-        doubled = self.double_volume(volume)
+        doubled = self.enlarge(volume)
         slabs = [doubled[:, z : z + 2] for z in range(doubled.shape[1] - 1)] if volume.is_cpu else [doubled]
         labels = torch.cat([self._classify(Upsampler.corners(slab, *self.corner_filter)) for slab in slabs], 1)
         require_finite(labels)
@@ -152,8 +154,8 @@ def with_shortcuts(trained: GenieDrive, device: torch.device, dtype: torch.dtype
                 return _SplitSpatioTemporal(module, dtype)
             case Upsampler():
                 return _LabelDecoder(module, dtype)
-            case nn.Sequential() if isinstance(module[1], nn.ReLU):
-                return nn.Sequential(_Linear(module[0].weight, module[0].bias, dtype, relu=True), module[-1])
+            case nn.Sequential() if isinstance(first := module[0], nn.Linear) and isinstance(module[1], nn.ReLU):
+                return nn.Sequential(_Linear(first.weight, first.bias, dtype, relu=True), module[-1])
             case nn.Linear():
                 return _Linear(module.weight, module.bias, dtype)
         return module

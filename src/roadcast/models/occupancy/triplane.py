@@ -4,6 +4,8 @@ Volumes are laid out (z, x, y, channel), which gives the convolutions long rows.
 are multiplied together before they meet the voxels; the parameters and the function are still the paper's.
 """
 
+from typing import cast
+
 import torch
 from einops import rearrange
 from jaxtyping import Float, Int
@@ -41,7 +43,7 @@ class Downsampler(nn.Module):
         reads = [torch.arange(-2, size + 2, device=features.device).unfold(0, 5, 2) for size in shape]
         z, x, y = (((read >= 0) & (read < size)).to(features.dtype) for read, size in zip(reads, shape, strict=True))
         taps = torch.einsum("oiabc,i,za,xb->zxco", self.first.weight, features, z, x)
-        return (y @ taps + self.first.bias)[None]
+        return (y @ taps + cast(Tensor, self.first.bias))[None]
 
     def halve(self, grids: Grids) -> Volume:
         embedded = embedding(grids.permute(0, 3, 1, 2).int(), self.classes.weight)
@@ -99,8 +101,8 @@ class Upsampler(nn.Module):
         self.hidden, self.logits = nn.Linear(width, len(CLASSES)), nn.Linear(len(CLASSES), len(CLASSES))
         self.dropout = nn.Dropout(dropout)
 
-    def double(self, volume: Volume) -> Volume:
-        """With a layer of zeros below and above."""
+    def enlarge(self, volume: Volume) -> Volume:
+        """To twice the size, with a layer of zeros below and above."""
         return pad(channels_last(self.first(channels_first(volume))).relu_(), (0, 0, 0, 0, 0, 0, 1, 1))
 
     def corner_filter(self) -> tuple[Float[Tensor, "8*classes 2*width 2 2"], Float[Tensor, " 8*classes"]]:
@@ -122,7 +124,7 @@ class Upsampler(nn.Module):
         return rearrange(corners, "b z x y (p q r) ... -> b (x q) (y r) (z p) ...", p=2, q=2)[:, 1:-1, 1:-1, 1:-1]
 
     def forward(self, volume: Volume) -> Float[Tensor, "batch x y z classes"]:
-        hidden = self.interleave(self.corners(self.double(volume), *self.corner_filter()))
+        hidden = self.interleave(self.corners(self.enlarge(volume), *self.corner_filter()))
         return self.logits(self.dropout(hidden.contiguous()))
 
 

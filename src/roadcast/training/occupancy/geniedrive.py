@@ -193,9 +193,14 @@ def fit_geniedrive(
     lengths = [len(sequence.world_from_ego) for sequences in (train, validation) for sequence in sequences]
     if not train or not validation or min(lengths) < HISTORY + _STEPS:
         raise InputError(f"training and validation each need sequences, all of at least {HISTORY + _STEPS} grids")
-    shared = {"validate_every": settings.validate_every, "seed": settings.seed, "betas": (0.9, 0.999)}
-    shared |= {"weight_decay": 0.01, "max_gradient_norm": 5.0}
-    schedule: Callable[..., Schedule] = functools.partial(Schedule, **shared)
+    schedule = functools.partial(
+        Schedule,
+        weight_decay=0.01,
+        betas=(0.9, 0.999),
+        max_gradient_norm=5.0,
+        validate_every=settings.validate_every,
+        seed=settings.seed,
+    )
     vae_rate, forecaster_rate, end_to_end_rate = settings.learning_rates
     first, second = folder / "vae", folder / "forecaster" if settings.end_to_end_steps else folder
 
