@@ -132,6 +132,21 @@ def test_a_users_rig_is_used(tmp_path):
     assert run.semantics("rear", 0)[-1, 48] == 11
 
 
+def test_a_history_of_grids_is_forecast_and_rendered_at_the_cars_own_speed(tmp_path, photo):
+    grids, poses = np.full((2, 200, 200, 16), 17, np.uint8), np.stack([np.eye(4)] * 2)
+    grids[..., 1], poses[:, 0, 3] = 11, (500, 502)
+    grids[0, 160, :, 2:] = grids[1, 155, :, 2:] = 15  # a wall, 24 m and then 22 m ahead
+    options = QUICK | {"history": grids, "poses": poses, "forecaster": "ego-warp", "fps": 2}
+    run = roadcast.generate(out=tmp_path / "run", cameras=["CAM_FRONT"], **options)
+    assert [run.depth("CAM_FRONT", index)[32, 48] for index in range(3)] == pytest.approx([20.3, 18.3, 16.3], abs=0.1)
+    assert run.report["forecaster"] == {"name": "ego-warp", "licence": None}
+    again = roadcast.generate(scene=run.folder / "scene.json", out=tmp_path / "again", fps=2, **QUICK)
+    assert (again.depth("CAM_FRONT", 2) == run.depth("CAM_FRONT", 2)).all()
+    turning = roadcast.generate(out=tmp_path / "photo", image=photo, trajectory="left", **options)
+    assert len(turning.cameras) == 6
+    assert turning.labels("poses")[2]["world_from_ego"][1][3] > 0.3
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -155,6 +170,15 @@ def test_a_users_rig_is_used(tmp_path):
         ("--scene street --start -4", "outside the scene"),
         ("--scene street --speed 3", "speed applies only"),
         ("--scene broken.jpg", "UTF-8"),
+        ("--scene street --steps 5", "1 to 4 steps"),
+        ("--scene street --fast", "cannot use --fast"),
+        ("--image PHOTO --command left", "cannot use --command"),
+        ("--image PHOTO --goal 5 5 --model draft", "cannot use --goal"),
+        ("--image PHOTO --command left --trajectory left", "steers a photo by itself"),
+        ("--image PHOTO --command left --speed 3", "give one of"),
+        ("--scene street --history a.npz", "makes its own scene"),
+        ("--scene street --forecaster copy", "apply only to a --history"),
+        ("--history absent.npz", "no such file"),
         ("", "give a sentence"),
     ],
 )

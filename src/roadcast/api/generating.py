@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from roadcast.api.arguments import (
+    Classes,
     File,
+    GridOrFile,
     ImageOrFile,
     RigOrFile,
     RoadOrFile,
@@ -26,6 +28,10 @@ def generate(
     scene: SceneOrFile | None = None,
     image: ImageOrFile | None = None,
     front_video: File | None = None,
+    history: Sequence[GridOrFile] = (),
+    poses: RowsOrFile | None = None,
+    classes: Classes = "occ3d",
+    forecaster: File = "occupancy",
     trajectory: RowsOrFile | None = None,
     speed: float | None = None,
     command: Literal["left", "right", "straight", "stop"] | None = None,
@@ -57,7 +63,7 @@ def generate(
     controls: bool = False,
     overwrite: bool = False,
 ) -> RunResult:
-    """Make labelled driving video from a sentence, a scene, a photo or a front video.
+    """Make labelled driving video from a sentence, a scene, a photo, a front video or occupancy.
 
     Args:
         text: Such as "a truck cuts in from the left on a rainy night and we brake".
@@ -66,8 +72,12 @@ def generate(
         scene: A scene.json, or "street" for the built-in one.
         image: A photo to drive into.
         front_video: A video, KITTI-style clip or folder of frames. It is kept, and the other views are generated.
+        history: Occ3D files half a second apart, oldest first, or a grid sequence. Their forecast is rendered.
+        poses: A text file with a row-major 3x4 world_from_ego a line, which ends at the history's last grid.
+        classes: Of the history: occ3d, openocc, or a JSON or CSV file from its ids to Occ3D's class names.
+        forecaster: For the history: "occupancy", a model folder, copy, ego-warp or constant-velocity.
         trajectory: left, right, straight, stop, or a CSV file of t, x, y and optionally heading.
-        speed: Of a named trajectory, in m/s. By default 7. Alone, it means straight ahead at this speed.
+        speed: Of a named trajectory, in m/s. By default 7, or a history's latest. Alone, it means straight on.
         command: For Vista, in place of a trajectory.
         goal: For Vista, in place of a trajectory: the pixel X Y of the photo to drive to.
         model: "small", a model folder, or "draft" for geometry only.

@@ -12,13 +12,13 @@ from typing import Any, get_args
 import numpy as np
 
 from roadcast.formats import run
-from roadcast.formats.files import staged_folder, validating
+from roadcast.formats.files import read_json, staged_folder, validating
 from roadcast.formats.run_writer import RunWriter, write_json
 from roadcast.formats.scene_file import save_scene
 from roadcast.formats.script_file import save_script
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
-from roadcast.pipeline.plan import SAME_MOMENT, make_plan
+from roadcast.pipeline.plan import FORECAST, SAME_MOMENT, make_plan
 from roadcast.pipeline.recordings import grids_of, load_shot
 from roadcast.pipeline.request import Request
 from roadcast.pipeline.video_models import open_model
@@ -55,10 +55,11 @@ class _Stopwatch:
 def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
     timed = _Stopwatch()
     with staged_folder(out, overwrite, run.CONTENTS) as folder:
+        files = folder / "scene_files"
         with timed("load_model"):
             model = open_model(request.model, request)
         with timed("read"):
-            plan = make_plan(request, model, folder / "scene_files")
+            plan = make_plan(request, model, files)
             model.check(plan)
             save_scene(plan.scene, folder / "scene.json")
             if plan.scene.story:
@@ -91,6 +92,8 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
                         writer.add_pictures(index, pictures)
         with timed("check"):
             report = _report(request, plan, model, seen, any(untracked))
+            if request.has_history:
+                report["forecaster"] = read_json(files / FORECAST / "report.json", dict, 1)["model"]
         write_json(
             folder / "report.json",
             report | {"seconds": {name: round(value, 3) for name, value in timed.seconds.items()}},

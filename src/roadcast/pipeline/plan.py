@@ -11,12 +11,13 @@ from roadcast.errors import InputError
 from roadcast.formats.clips import Clip, open_clip
 from roadcast.formats.images import MIN_SIDE, Picture, read_depth, read_image, write_png
 from roadcast.formats.scene_file import load_rig, load_scene
-from roadcast.formats.trajectory_csv import read_trajectory
+from roadcast.formats.trajectory_csv import choose_trajectory
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera, default_size
 from roadcast.geometry.horizon import estimate_pitch
-from roadcast.geometry.trajectory import PRESETS, Trajectory
+from roadcast.geometry.trajectory import SPEED, Trajectory
 from roadcast.pipeline.authoring import author
+from roadcast.pipeline.forecasting import Past, forecast_scene, read_past
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
 from roadcast.pipeline.request import MAX_FRAMES, Request
 from roadcast.pipeline.video_models.base import Plan, VideoModel
@@ -25,25 +26,25 @@ from roadcast.scene.tracks import ego_track
 from roadcast.traffic.calls import MAX_SECONDS
 from roadcast.traffic.samples import street_scene
 
-SPEED = 7.0
-BUILT_IN_SCENE = "street"
+BUILT_IN_SCENE, FORECAST = "street", "forecast"
 SAME_MOMENT = 0.06
 """Seconds within which a photo is the frame itself."""
 _FRESH = 1.0  # seconds for which a photo may stand for the start
 
 
 def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
-    """Pictures given with the request are stored in `files`, as pixels without their metadata."""
+    """Pictures given with the request are stored in `files`, as pixels without their metadata; so is a forecast."""
     if request.front_video and model.front_only and not request.cameras:
         raise InputError(f"the model {model.name} draws only the front view, which the video is; give an --image")
     notes: list[str] = []
     clip = open_clip(request.front_video, request.fps or model.fps) if request.front_video else None
     fps = request.fps or (_rate_of(clip, model) if clip else model.fps)
     times = np.arange(request.frames or model.frames) / fps
-    scene = _load(request, times[-1], notes)
+    past = read_past(request.history, request.poses, request.classes, 0) if request.has_history else None
+    scene = _load(request, past, times[-1], notes)
     if scene.story and not request.frames and request.trajectory is None:
         times = np.arange(min(int(scene.ego.states[-1][0] * fps + 1e-6) + 1, MAX_FRAMES)) / fps
-    if (path := _path(request, times[-1] + model.lookahead)) is not None:
+    if (path := _path(request, past, times[-1] + model.lookahead)) is not None:
         scene = scene.steered(path)
     cameras = _rig(request) or scene.rig or rig.NUSCENES
     if scene.photos and cameras != scene.rig:
@@ -61,7 +62,7 @@ def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
         shape = frames.size
         if request.front_video:
             limits["the video"] = frames.times[-1] + 0.49 / fps
-        elif request.scene is None and request.rig is None and not request.cameras:
+        elif not request.has_scene and request.rig is None and not request.cameras:
             scene, names = scene.replace(rig=(front,)), [front.name]
     if len(scene.ego.states) > 1 and (request.has_scene or path):
         limits["the trajectory" if path else "the scene"] = scene.ego.states[-1][0]
@@ -73,6 +74,9 @@ def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
 
     size = request.size or model.size or default_size(shape)
     chosen = rig.clockwise([camera.resized(size) for camera in rig.select(scene.rig or (), names)])
+    if past and path:
+        forecast = forecast_scene(past, path, times[-1], request.forecaster, request.device, files / FORECAST)
+        scene = scene.replace(occupancy=forecast.occupancy)
     photos = [photo for photo in scene.photos if photo.time <= times[-1] + _FRESH]
     stamps = np.array([item.time for item in scene.occupancy])
     used = {int(np.abs(stamps - time).argmin()) for time in times} if scene.occupancy else set()
@@ -93,10 +97,10 @@ def _rate_of(clip: Clip, model: VideoModel) -> float:
     return round(rate, 3) if 0.1 <= rate <= 12.5 else model.fps
 
 
-def _load(request: Request, duration: float, notes: list[str]) -> Scene:
+def _load(request: Request, past: Past | None, duration: float, notes: list[str]) -> Scene:
     """The scene with its clock starting at the first frame, and only the photos that will be used."""
-    if not request.has_scene:
-        return Scene(tracks=[ego_track([0], np.eye(4)[None])], seed=request.seed or 0)
+    if past or not request.has_scene:
+        return Scene(tracks=[ego_track([0], past.poses[-1:] if past else np.eye(4)[None])], seed=request.seed or 0)
     if request.is_scripted:
         scene = author(request, duration + (request.start or 0) if request.frames else None)
     elif request.scene == BUILT_IN_SCENE:
@@ -122,15 +126,12 @@ def _load(request: Request, duration: float, notes: list[str]) -> Scene:
     return scene.replace(photos=kept, seed=scene.seed if request.seed is None else request.seed)
 
 
-def _path(request: Request, duration: float) -> Trajectory | None:
-    given = request.trajectory
-    if request.preset:
-        return Trajectory.preset(request.preset, duration, SPEED if request.speed is None else request.speed)
-    if not isinstance(given, str | os.PathLike):
-        return None if given is None else Trajectory.from_path(given)
-    if not Path(given).exists():
-        raise InputError(f"unknown trajectory {str(given)!r}: give {', '.join(PRESETS)} or a CSV file that exists")
-    return read_trajectory(Path(given))
+def _path(request: Request, past: Past | None, duration: float) -> Trajectory | None:
+    if (given := request.preset or request.trajectory) is None:
+        return None
+    if past:
+        return past.path(given, duration, request.speed)
+    return choose_trajectory(given, duration, SPEED if request.speed is None else request.speed)
 
 
 def _rig(request: Request) -> tuple[Camera, ...]:
@@ -156,7 +157,7 @@ def _with_front_view(
     cameras = scene.rig or ()
     old = front = rig.most_forward(cameras)
     calibrated = (request.rig is not None or cameras != rig.NUSCENES) and not request.describes_camera
-    needs_odometry = request.front_video and request.scene is None and request.trajectory is None
+    needs_odometry = request.front_video and not request.has_scene and request.trajectory is None
     if calibrated:
         check_shape(clip.path, frames.size, front)
     else:
@@ -170,9 +171,9 @@ def _with_front_view(
                 f"The car's motion was estimated from the video, for a camera {front.translation[2]:g} m high."
             )
     if not calibrated:
-        place = (*old.translation[:2], front.translation[2]) if request.scene is not None else front.translation
+        place = (*old.translation[:2], front.translation[2]) if request.has_scene else front.translation
         front = front.model_copy(update={"name": old.name, "translation": place})
-        offset = np.subtract(place, old.translation) * (request.scene is None)
+        offset = np.subtract(place, old.translation) * (not request.has_scene)
         moved = (
             camera.model_copy(update={"translation": tuple((offset + camera.translation).tolist())})
             for camera in cameras

@@ -1,5 +1,6 @@
 """What `generate` was asked for, checked before any work starts."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,6 +23,10 @@ class Request(Brief, Options):
     scene: Any
     image: Any
     front_video: Path | None
+    history: Any
+    poses: Any
+    classes: Any
+    forecaster: str | Path
     trajectory: Any
     model: str | Path
     rig: Any
@@ -57,7 +62,7 @@ class Request(Brief, Options):
     def preset(self) -> str | None:
         """The named manoeuvre that the ego drives, if any."""
         if self.trajectory is None:
-            return (self.command or "straight") if not self.has_scene and self.front_video is None else None
+            return (self.command or "straight") if self.has_history or not self.is_steered else None
         return (
             self.trajectory.lower() if isinstance(self.trajectory, str) and self.trajectory.lower() in PRESETS else None
         )
@@ -67,8 +72,12 @@ class Request(Brief, Options):
         return self.text is not None or self.script is not None
 
     @property
+    def has_history(self) -> bool:
+        return self.history is not None and (isinstance(self.history, os.PathLike) or len(self.history) > 0)
+
+    @property
     def has_scene(self) -> bool:
-        return self.is_scripted or self.scene is not None
+        return self.is_scripted or self.scene is not None or self.has_history
 
     @property
     def is_steered(self) -> bool:
@@ -85,7 +94,7 @@ class Request(Brief, Options):
     @model_validator(mode="after")
     def _check(self) -> Self:
         mistakes = {
-            'give a sentence (try "a truck cuts in and we brake"), a --scene, an --image or a --front-video': (
+            'give a sentence (try "a truck cuts in and we brake"), a --scene, --image, --front-video or --history': (
                 not self.has_scene and not self.has_picture
             ),
             "a sentence or script makes its own scene and path; to use a scene's map, give it as the --road": (
@@ -94,6 +103,11 @@ class Request(Brief, Options):
             "a sentence or script makes its own road, which a photo or video would not show; give one or the other": (
                 self.is_scripted and self.has_picture
             ),
+            "a history of grids makes its own scene, from its last grid on; give no sentence, scene or start": (
+                self.has_history and (self.is_scripted or self.scene is not None or self.start is not None)
+            ),
+            "poses, classes and a forecaster apply only to a --history of grids": not self.has_history
+            and (self.poses is not None or (self.classes, self.forecaster) != ("occ3d", "occupancy")),
             "a road and a reader apply only to a sentence or a script": not self.is_scripted
             and any(getattr(self, name) != Brief.model_fields[name].default for name in _SCRIPTING),
             "give either an image or a front video, not both": self.image is not None and self.front_video is not None,
