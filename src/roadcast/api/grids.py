@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from roadcast.api.arguments import File, RowsOrFile
+from roadcast.api.arguments import Classes, File, RowsOrFile
 from roadcast.errors import InputError
 
 if TYPE_CHECKING:
-    from roadcast.formats.class_mapping import Classes
     from roadcast.occupancy.sequence import Poses
-else:
-    Classes = str
 
 Direction: TypeAlias = Literal["forward", "back", "left", "right", "up", "down"]
 

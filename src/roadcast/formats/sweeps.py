@@ -12,7 +12,8 @@ from roadcast.formats.class_mapping import ClassMapping
 from roadcast.formats.files import read_json, require_file
 from roadcast.formats.poses_file import JITTER, checked_poses
 from roadcast.geometry import pose
-from roadcast.occupancy.lidar import Box, Cloud, Sweep
+from roadcast.occupancy.lidar import Cloud, Sweep
+from roadcast.occupancy.owners import Box
 from roadcast.occupancy.sequence import INTERVAL, Poses
 from roadcast.scene.classes import ROAD
 

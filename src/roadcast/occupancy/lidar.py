@@ -9,6 +9,7 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import boxes, pose
 from roadcast.occupancy.objects import MOVABLE
+from roadcast.occupancy.owners import Box
 from roadcast.occupancy.resampling import vote
 from roadcast.occupancy.sequence import Labels, Poses
 from roadcast.scene.classes import FREE
@@ -28,12 +29,6 @@ class Cloud(NamedTuple):
 
     def moved(self, new_from_old: pose.Pose) -> "Cloud":
         return Cloud(pose.apply(new_from_old, self.points), self.labels)
-
-
-class Box(NamedTuple):
-    label: int
-    ego_from_box: pose.Pose
-    size: Float[np.ndarray, "3"]
 
 
 class Sweep(NamedTuple):
@@ -58,8 +53,8 @@ def _split(sweep: Sweep) -> _Parts:
     cloud = sweep.cloud.where(~own & (sweep.cloud.labels != FREE))
     loose, boxed = cloud.where(MOVABLE[cloud.labels]), {}
     for track, box in sweep.boxes.items():
-        inside = (loose.labels == box.label) & boxes.contains(box.ego_from_box, box.size, loose.points)
-        boxed[track] = box.ego_from_box, loose.where(inside).moved(pose.invert(box.ego_from_box))
+        inside = (loose.labels == box.label) & boxes.contains(box.pose, box.size, loose.points)
+        boxed[track] = box.pose, loose.where(inside).moved(pose.invert(box.pose))
         loose = loose.where(~inside)
     return _Parts(cloud.where(~MOVABLE[cloud.labels]), loose, boxed)
 

@@ -1,5 +1,7 @@
 """Which box each voxel of a thing belongs to."""
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -10,6 +12,13 @@ from roadcast.scene.classes import ROAD
 NOBODY = -1
 _ANY_CLASS, _OWN_CLASS = 0.3, 1.6  # metres beyond a box
 _ABOVE = 2.5  # a box and a grid may disagree this much about a slope
+
+
+class Box(NamedTuple):
+    label: int
+    pose: pose.Pose
+    """Of its centre."""
+    size: Float[np.ndarray, "3"]
 
 
 def owners_of(

@@ -8,6 +8,7 @@ import scipy
 from jaxtyping import Complex, Float
 
 from roadcast.geometry import grid, pose
+from roadcast.occupancy.coasting import prolonged
 from roadcast.occupancy.detections import BUILDS, axis_of, bounds, detect, places_of
 from roadcast.occupancy.ground import floor_of
 from roadcast.occupancy.objects import UNSEEN, Objects, follow
@@ -16,13 +17,11 @@ from roadcast.scene.classes import CLASSES
 from roadcast.scene.tracks import Track
 
 _LONGEST_GAP = 3  # steps over which a lost object is found again
-_COASTING = 4  # steps for which a moving object drives on outside the grid
 _STIFFNESS = 2.0
 _STANDING = 0.7  # metres within which a standing object's sightings lie
 _CREEPING = 0.35  # metres in a step, below which the direction of travel is noise
 _SET_BACK = 0.12  # metres
 _VAN = 5.3  # metres
-_EDGE = -grid.MINIMUM[0]
 
 
 class _Sighting(NamedTuple):
@@ -52,7 +51,7 @@ def fit_tracks(sequence: GridSequence) -> list[Track]:
         if sum(columns) * grid.VOXEL**2 > length * width / 8 and max(one.height for one in chain) > height / 3:
             counts[name] += 1
             tracks.append(_track(f"{name}-{counts[name]}", chain, poses))
-    return tracks
+    return prolonged(tracks, poses)
 
 
 def _sightings(step: int, objects: Objects, grounds: Float[np.ndarray, "n"], poses: Poses) -> list[_Sighting]:
@@ -166,12 +165,8 @@ def _track(name: str, chain: list[_Sighting], poses: Poses) -> Track:
         size[1], height = min(size[1], 1.9), min(height, 1.7)
     grounds = np.array([one.ground for one in chain])
     grounds = np.full(len(path), np.median(grounds)) if standing else _smooth(steps, grounds, trust)
-    rows = np.c_[np.arange(steps[0], steps[-1] + 1), path.real, path.imag, headings, grounds + height / 2]
-    rows = _prolonged(rows, poses, len(poses) if standing else _COASTING, size[0])
-    rows = rows[[0, -1]] if standing else rows
-    rows[:, 0] *= INTERVAL
-    states = rows[: 1 if len(poses) == 1 else None].round(3).tolist()
-    return Track(id=name, category=category, size=(*size.round(2), round(height, 2)), states=states)
+    rows = np.c_[INTERVAL * np.arange(steps[0], steps[-1] + 1), path.real, path.imag, headings, grounds + height / 2]
+    return Track(id=name, category=category, size=(*size.round(2), round(height, 2)), states=rows.round(3).tolist())
 
 
 def _headings(path: Complex[np.ndarray, "n"], axis: float) -> Float[np.ndarray, "n"]:
@@ -181,18 +176,3 @@ def _headings(path: Complex[np.ndarray, "n"], axis: float) -> Float[np.ndarray, 
     if not moving.size:
         return np.full(len(path), axis + np.pi * (np.cos(np.angle(path[-1] - path[0]) - axis) < 0))
     return np.interp(np.arange(len(path)), moving, np.unwrap(np.angle(strides[moving]), period=np.pi))
-
-
-def _prolonged(rows: Float[np.ndarray, "n 5"], poses: Poses, most: int, length: float) -> Float[np.ndarray, "m 5"]:
-    """Carry rows of step, x, y, heading, z on at both ends while no grid could show them, and then for half a step."""
-    ends = []
-    for end, inner, way in ((rows[0], rows[:2][-1], -1), (rows[-1], rows[-2:][0], 1)):
-        stride, reach = np.r_[way, (end - inner)[1:3], 0, 0], 0.0
-        while reach < most and 0 <= (ahead := end + (reach + 1) * stride)[0] < len(poses):
-            seen_from = pose.apply(pose.invert(poses[int(ahead[0])]), ahead[None, [1, 2, 4]])
-            if np.abs(seen_from[0, :2]).max() < _EDGE - length / 2:
-                break
-            reach += 1
-        reach += 0.49 * (0 <= end[0] + way * (reach + 1) < len(poses))
-        ends.append([end + reach * stride] if reach else [])
-    return np.array([*ends[0], *rows, *ends[1]])

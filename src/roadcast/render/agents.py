@@ -42,6 +42,7 @@ _IN_LANE = 1.0
 class Agents:
     def __init__(self, tracks: list[Track], seed: int, lanes: list[Lane]) -> None:
         self.tracks = tracks
+        self.ids = {track.id: index for index, track in enumerate(tracks)}
         self.paths = [track.trajectory() for track in tracks]
         self.has_height = np.array([track.has_height for track in tracks], dtype=bool)
         # An agent's looks follow from its id, so they survive the removal of others.

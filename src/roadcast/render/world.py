@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from roadcast.geometry import boxes, grid, pose
 from roadcast.geometry.camera import Camera
 from roadcast.occupancy.ground import Floor, floor_of
-from roadcast.occupancy.owners import NOBODY, owners_of
+from roadcast.occupancy.owners import NOBODY, Box, owners_of
 from roadcast.render.agents import Agents
 from roadcast.render.bodies import Bodies, build_hierarchy, place
 from roadcast.render.furnish import furnish
@@ -37,6 +37,8 @@ SIGHT = 260.0
 """Things are drawn up to this distance."""
 _RECENTRE = WINDOW - 2 * SIGHT
 _SETTLE = 3.0
+_UNMOVED = 0.02
+Changes = dict[str, tuple[Box | None, Box | None]]
 _VEHICLES = ("car", "truck", "bus")
 _NO_VOXELS = np.empty((0, 0, 0), np.uint8)
 
@@ -161,6 +163,23 @@ class World:
             world_from_flat @ pose.shift(-self.origin[0], -self.origin[1], 0) @ world_from_box[standing]
         )
         return bodies, world_from_box
+
+    def _box(self, name: str, time: float, delay: float) -> Box | None:
+        index = self.agents.ids.get(name)
+        if index is None or index not in self.present(time):
+            return None
+        (body,), (world_from_box,) = self.agent_boxes(time + delay, [index])
+        return Box(body["label"], world_from_box, body["size"])
+
+    def changes(self, edited: "World", names: list[str], time: float, delay: float = 0.0) -> Changes:
+        """Where these agents are here and in an edited world, if that differs, `delay` after a time."""
+        found = {}
+        for name in names:
+            old, new = self._box(name, time, delay), edited._box(name, time, delay)
+            both = old and new and np.abs(np.append(old.pose - new.pose, old.size - new.size)).max()
+            if (old is None) != (new is None) or (both or 0) > _UNMOVED:
+                found[name] = old, new
+        return found
 
     def grid_owners(self, item: Grid, labels: Labels) -> tuple[Int[np.ndarray, "voxels 3"], Int[np.ndarray, "voxels"]]:
         """The voxels of things, and each one's agent. The ego follows the last agent."""

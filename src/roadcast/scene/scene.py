@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from roadcast.errors import InputError
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import Rig
@@ -86,6 +87,14 @@ class Scene(Record):
         box = self.ego.trajectory()
         mount = box_from_ego(self.ego.size[2], self.rear_axle_offset)
         return Trajectory.from_poses(box.times, box.pose(box.times) @ mount)
+
+    def checked_time(self, time: float | None) -> float:
+        """A time within the ego's track: by default 0, or its first if it does not include 0."""
+        first, last = self.ego.states[0][0], self.ego.states[-1][0]
+        time = time if time is not None else 0 if first <= 0 <= last else first
+        if not first <= time <= last:
+            raise InputError(f"the start {time:g} s is outside the scene, which runs from {first:g} to {last:g} s")
+        return time
 
     def frames_of(self, grids: list[Occupancy]) -> pose.Pose:
         """`world_from_ego` of each of these grids."""

@@ -52,7 +52,7 @@ def make_source(
     skyness = cv2.resize(cv2.GaussianBlur(255 * sky.astype(np.uint8), (0, 0), 0.7), size)
     background = photo = _plate(np.dstack([shot.image, skyness]))
     if covered.any():
-        behind = cv2.resize(_fill_rows(shot.small_image, covered == 0), size)
+        behind = cv2.resize(fill_rows(shot.small_image, covered == 0), size)
         background = _plate(np.dstack([cv2.copyTo(behind, cv2.resize(covered, size), shot.image.copy()), skyness]))
     open_sky = _spread(shot.small_image, sky if sky.any() else ~sky)
 
@@ -82,7 +82,7 @@ def _plate(image: UInt8[np.ndarray, "height width 4"]) -> Plate:
     return Plate(np.concatenate([level.reshape(-1, 4) for level in levels]), np.column_stack([starts, sizes]))
 
 
-def _fill_rows(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, "rows columns"]) -> np.ndarray:
+def fill_rows(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, "rows columns"]) -> np.ndarray:
     """Fill gaps from their left and right, which keeps road below and buildings above."""
     filled = _spread(image, known) if known.any() else image.copy()
     columns = np.arange(image.shape[1])
