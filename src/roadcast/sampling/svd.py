@@ -1,4 +1,4 @@
-"""Decoding with Stable Video Diffusion's temporal decoder, in chunks that overlap so that no seam shows."""
+"""Running Stable Video Diffusion's image encoder and its decoder, whose chunks overlap so that no seam shows."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,12 +7,18 @@ from diffusers import AutoencoderKLTemporalDecoder
 from jaxtyping import Float
 from torch import Tensor
 
-from roadcast.models.svd import Images, Latents, VaeConfig
+from roadcast.models.svd import ImageEncoderConfig, Images, Latents, VaeConfig, embed_images
 from roadcast.sampling.memory import Part
 
 OVERLAP = 3
 CHUNKS = (14, 10, 7)
 """Frames decoded at once: Vista's number, then those for less memory."""
+
+
+def image_encoder_part(config: ImageEncoderConfig) -> Part:
+    """For `plan_memory`."""
+    shape = (1, 3, config.image_size, config.image_size)
+    return Part(config.build, lambda clip, _: embed_images(clip, torch.empty(shape)), half=torch.float16)
 
 
 def decoder_part(config: VaeConfig, size: tuple[int, int], frames: int) -> Part:

@@ -18,12 +18,12 @@ from roadcast.models.svd import Images, Latents, embed_images, encode_images
 from roadcast.models.vista import ACTION_WIDTH, FRAMES, GIVEN, Action, Vista, encode_action
 from roadcast.sampling.diffusion import Conditioning, draw_noise, sample
 from roadcast.sampling.memory import Part, Placement
-from roadcast.sampling.svd import decode, decoder_part, joined
+from roadcast.sampling.svd import decode, decoder_part, image_encoder_part, joined
 
 
 def vista_parts(info: VistaInfo, size: tuple[int, int]) -> dict[str, Part]:
     """For `plan_memory`."""
-    builders, (width, height), side = info.builders(), size, info.image_encoder.image_size
+    builders, (width, height) = info.builders(), size
     latent = (info.vae.latent_channels, height // info.vae.reduction, width // info.vae.reduction)
 
     def denoise(unet: Vista, _: int) -> object:
@@ -37,11 +37,7 @@ def vista_parts(info: VistaInfo, size: tuple[int, int]) -> dict[str, Part]:
         REFERENCE_ENCODER: Part(
             builders[REFERENCE_ENCODER], lambda vae, _: encode_images(vae, torch.empty(1, 3, height, width))
         ),
-        IMAGE_ENCODER: Part(
-            builders[IMAGE_ENCODER],
-            lambda clip, _: embed_images(clip, torch.empty(1, 3, side, side)),
-            half=torch.float16,
-        ),
+        IMAGE_ENCODER: image_encoder_part(info.image_encoder),
     }
 
 
