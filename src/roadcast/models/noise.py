@@ -6,6 +6,7 @@ Every network reads `signal * clean + spread * noise`. A noise level is always t
     flow (Wan):        signal + spread = 1, timestep 1000 * spread, output noise - clean
 """
 
+import math
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -21,6 +22,9 @@ from roadcast.geometry.camera import Record
 Scale = Annotated[float, Field(ge=0, le=30)]
 PURE_NOISE = 1e6
 """Stands for flow matching's first level, which is infinite."""
+# A multistep solver needs levels that are nearly even in their logarithm. The papers' end in leaps that upset it.
+_FAST = {"solver": "unipc", "sigma_min": 0.02, "rho": 15.0, "shift": 0.0, "cache": 0.0}
+_FAST_STEPS, _GUIDED_ABOVE = 18, 0.05
 
 
 class Guidance(Record):
@@ -51,8 +55,8 @@ class Sampling(Record):
     sigma_max: PositiveFloat = 700.0
     rho: Annotated[float, Field(ge=1, le=100)] = 7.0
     """These three place edm's levels (Karras et al. 2022)."""
-    shift: Annotated[float, Field(gt=0, le=100)] = 5.0
-    """Places flow's levels."""
+    shift: Annotated[float, Field(ge=0, le=100)] = 5.0
+    """Places flow's levels. At 0 they are placed as edm's."""
     distilled: tuple[PositiveFloat, ...] | None = None
     """The only levels that a distilled model knows."""
     cache: Annotated[float, Field(ge=0, le=1)] = 0.0
@@ -76,7 +80,8 @@ class Sampling(Record):
             return self
         fields = self.model_dump()
         if fast:
-            fields |= {"solver": "unipc", "steps": min(self.steps, 20)}
+            fields |= _FAST | {"steps": min(math.ceil(self.steps / 2), _FAST_STEPS)}
+            fields["guidance"]["between"] = [max(level, _GUIDED_ABOVE) for level in self.guidance.between]
         if steps is not None:
             fields["steps"] = steps
         if guidance is not None:
@@ -89,7 +94,7 @@ class Sampling(Record):
         if self.distilled:
             return torch.tensor(self.distilled, dtype=torch.float64)
         along = torch.linspace(0, 1, self.steps, dtype=torch.float64)
-        if self.noise == "edm":
+        if self.noise == "edm" or not self.shift:
             high, low = self.sigma_max ** (1 / self.rho), self.sigma_min ** (1 / self.rho)
             return (high + along * (low - high)) ** self.rho
         time = 1 - along * (1 - self.shift / (999 + self.shift))

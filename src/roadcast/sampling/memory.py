@@ -98,9 +98,9 @@ def plan_memory(parts: Mapping[str, Part], device: torch.device, gigabytes: floa
     """The quickest placement within `gigabytes`, or else within what is free on the device."""
     free = free_memory(device) / GIGABYTE
     budget = min(free, gigabytes or free)
-    for placement in placements(parts, device, budget):
-        if placement.gigabytes <= budget:
-            return placement
+    placement = fit_into(parts, device, budget, prefers_bfloat16(device))
+    if placement.gigabytes <= budget:
+        return placement
     limit = f"--memory allows {budget:g}" if budget < free else f"{free:.1f} are free"
     raise InputError(
         f"this needs at least {math.ceil(10 * placement.gigabytes) / 10} GB of memory on {device}, and {limit}; ask "
@@ -109,8 +109,8 @@ def plan_memory(parts: Mapping[str, Part], device: torch.device, gigabytes: floa
     )
 
 
-def placements(parts: Mapping[str, Part], device: torch.device, gigabytes: float) -> Iterator[Placement]:
-    """From the quickest to the thriftiest. In each, a part gives up only as much as it must to fit."""
+def fit_into(parts: Mapping[str, Part], device: torch.device, gigabytes: float, bfloat16: bool) -> Placement:
+    """The first placement that fits, or else the thriftiest. The device need not be there."""
 
     @functools.cache
     def rehearse(name: str, dtype: torch.dtype, sliced: bool, chunk: int) -> Fit:
@@ -122,6 +122,7 @@ def placements(parts: Mapping[str, Part], device: torch.device, gigabytes: float
         return Fit(dtype, sliced, chunk, weight_bytes(network), round(HEADROOM * working))
 
     def place(dtypes: Mapping[str, torch.dtype], offloaded: bool, shortened: bool) -> Placement:
+        """A part gives up only as much as it must."""
         fits = {name: rehearse(name, dtypes[name], False, part.chunks[0]) for name, part in parts.items()}
         resident = sum(fit.weights for fit in fits.values())
         for name, part in parts.items():
@@ -131,14 +132,14 @@ def placements(parts: Mapping[str, Part], device: torch.device, gigabytes: float
                     fits[name] = rehearse(name, dtypes[name], True, chunk)
         return Placement(device, offloaded, fits)
 
-    def half(part: Part) -> torch.dtype:
-        return torch.float32 if part.half == torch.bfloat16 and not prefers_bfloat16(device) else part.half
-
-    if device.type == "cpu":
-        yield place(dict.fromkeys(parts, torch.float32), False, False)
-        yield place(
-            {n: torch.float32 if p.half == torch.float32 else torch.bfloat16 for n, p in parts.items()}, False, True
-        )
+    full = dict.fromkeys(parts, torch.float32)
+    if device.type == "cpu":  # which runs float16 slowly, and has nowhere to offload to
+        halves = {name: torch.bfloat16 for name, part in parts.items() if part.half != torch.float32}
+        trials = [(full, False, False), (full | halves, False, True)]
     else:
-        for offloaded, shortened in (False, False), (True, False), (True, True):
-            yield place({name: half(part) for name, part in parts.items()}, offloaded, shortened)
+        dtypes = full | {name: part.half for name, part in parts.items() if bfloat16 or part.half != torch.bfloat16}
+        trials = [(dtypes, False, False), (dtypes, True, False), (dtypes, True, True)]
+    for trial in trials:
+        if (placement := place(*trial)).gigabytes <= gigabytes:
+            break
+    return placement
