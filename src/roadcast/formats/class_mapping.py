@@ -68,7 +68,7 @@ class ClassMapping:
         if not (path := Path(classes)).exists():
             raise InputError(f"unknown classes {str(classes)!r}: give {', '.join(BUILT_IN)} or a file that exists")
         text = read_text(path, 1)
-        if text.lstrip().startswith(("{", "[")):
+        if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             return read_json(path, dict[str, str], 1).items()
         try:
             return _table(text.splitlines(), path)

@@ -18,6 +18,7 @@ JITTER = 0.2
 _MAX_TURN = np.radians(75)  # between poses
 _MAX_TILT = np.radians(40)
 _DRIFT = 2.0  # metres by which motion across the car's x axis may exceed that along it
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # not a spreadsheet's error, such as #REF!
 _LAST_ROW = (0, 0, 0, 1)
 _EGO_AXES = "poses are world_from_ego, with x forward, y left and z up"
 
@@ -63,7 +64,7 @@ def _matrices(path: Path) -> tuple[Poses, list[int]]:
 
 def _cells(line: str) -> list[str]:
     """Commas are decimal where quotes, semicolons, tabs, bars or spaces do the separating."""
-    line = re.sub(r'"[^"]*"', lambda quoted: quoted[0][1:-1].replace(",", "."), line.partition("#")[0])
+    line = re.sub(r'"[^"]*"', lambda quoted: quoted[0][1:-1].replace(",", "."), _COMMENT.sub("", line))
     line = re.sub(r"[\[\]]", " ", line).replace("\N{MINUS SIGN}", "-").strip().strip(",;|").strip()
     if len(re.findall(r"[^\s;|,][\s;|]+[^\s;|,]", line)) > 1:
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)

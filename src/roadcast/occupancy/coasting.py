@@ -8,6 +8,7 @@ from roadcast.occupancy.sequence import INTERVAL, Poses
 from roadcast.scene.tracks import Track
 
 _COASTING = 4  # steps for which a moving object drives on
+_KNOWN = 3  # sightings that show how something moves
 _HALF_STEP = 0.49  # a grid serves for so long on either side of its time
 Row = Float[np.ndarray, "5"]
 
@@ -42,7 +43,7 @@ def prolonged(tracks: list[Track], poses: Poses) -> list[Track]:
     for track in tracks:
         rows = np.array(track.states)
         stands = not np.ptp(rows[:, 1:3], axis=0).any()
-        most = len(poses) if stands else _COASTING
+        most = 0 if len(rows) < _KNOWN else len(poses) if stands else _COASTING
         before, after = beyond(track, rows[0], rows[:2][-1], -1, most), beyond(track, rows[-1], rows[-2:][0], 1, most)
         rows = np.array([*before, *rows, *after]).round(3)
         result.append(track.model_copy(update={"states": (rows[[0, -1]] if stands else rows).tolist()}))

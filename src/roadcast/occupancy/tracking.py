@@ -20,6 +20,7 @@ _LONGEST_GAP = 3  # steps over which a lost object is found again
 _STIFFNESS = 2.0
 _STANDING = 0.7  # metres within which a standing object's sightings lie
 _CREEPING = 0.35  # metres in a step, below which the direction of travel is noise
+_SWERVE = 1.8  # metres sideways in a step
 _SET_BACK = 0.12  # metres
 _VAN = 5.3  # metres
 
@@ -35,6 +36,7 @@ class _Sighting(NamedTuple):
     height: float
     roof: complex
     """The middle of its upper part."""
+    cut: bool
 
 
 def fit_tracks(sequence: GridSequence) -> list[Track]:
@@ -44,7 +46,8 @@ def fit_tracks(sequence: GridSequence) -> list[Track]:
         frames.append(detect(labels))
         sightings.append(_sightings(step, frames[-1], floor_of(labels).height_at(frames[-1].centres[:, :2]), poses))
     tracks, counts = [], Counter[str]()
-    for chain in _mended(_chains(frames, sightings, poses)):
+    chains = _mended(_chains(frames, sightings, poses))
+    for chain in (part for whole in chains for part in _credible(whole)):
         name = CLASSES[chain[0].label]
         length, width, height = BUILDS[name].least
         columns = [len(one.footprint) for one in chain]
@@ -64,7 +67,8 @@ def _sightings(step: int, objects: Objects, grounds: Float[np.ndarray, "n"], pos
         height = centres[:, 2].max() - ground
         roof = pose.apply(poses[step], centres[voxels[:, 2] == voxels[:, 2].max()])[:, :2].mean(axis=0) @ [1, 1j]
         footprint = points[:, :2] @ [1, 1j]
-        found.append(_Sighting(step, int(objects.labels[number]), footprint, points[:, 2].mean(), height, roof))
+        label, cut = int(objects.labels[number]), bool(objects.cut[number])
+        found.append(_Sighting(step, label, footprint, points[:, 2].mean(), height, roof, cut))
     return found
 
 
@@ -109,6 +113,18 @@ def _mended(chains: list[list[_Sighting]]) -> list[list[_Sighting]]:
     return mended
 
 
+def _credible(chain: list[_Sighting]) -> list[list[_Sighting]]:
+    """Slivers on the grid's edge are easily mistaken for one another: part those that nothing bears out."""
+    if len(chain) <= 3 and all(one.cut for one in chain):
+        return [[one] for one in chain]
+    for end, inner, rest in ((chain[0], chain[:2][-1], chain[1:]), (chain[-1], chain[-2:][0], chain[:-1])):
+        if end.cut and not inner.cut and BUILDS[CLASSES[end.label]].least[1] > 1:
+            jump = (end.footprint.mean() - inner.footprint.mean()) * np.exp(-1j * axis_of([inner.footprint]))
+            if abs(jump.imag) > _SWERVE:
+                return [[end], *_credible(rest)]
+    return [chain]
+
+
 def _smooth(steps: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A value for every step from the first to the last, near these and with little acceleration."""
     count = steps[-1] - steps[0] + 1
@@ -140,8 +156,10 @@ def _facing(chain: list[_Sighting], poses: Poses) -> float:
     fullest = sorted(chain, key=lambda one: -len(one.footprint))[:8]
     axis, own = axis_of([one.footprint for one in fullest]), np.angle(poses[fullest[0].step, :2, 0] @ [1, 1j])
     low, high = bounds(fullest[0].footprint, axis)
-    period = np.pi if high[0] - low[0] > most[1] else np.pi / 2  # of one that shows only its end, which is the side?
-    axis = own + (axis - own + period / 2) % period - period / 2
+    if high[0] - low[0] <= most[1] + grid.VOXEL:  # only its end shows, so the rest lies beyond
+        bearing = np.angle(fullest[0].footprint.mean() - poses[fullest[0].step, :2, 3] @ [1, 1j])
+        axis += np.pi / 2 * (np.cos(2 * (axis - bearing)) < 0)
+    axis = own + (axis - own + np.pi / 2) % np.pi - np.pi / 2
     spans = np.array([bounds(one.footprint, axis) for one in fullest])[..., 0]
     forward = (np.array([one.roof for one in fullest]) * np.exp(-1j * axis)).real - spans.mean(axis=1)
     return axis + np.pi * (np.ptp(spans[0]) > 0.9 * least[0] and np.median(forward) > _SET_BACK)
