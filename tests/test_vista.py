@@ -301,7 +301,7 @@ def test_values_that_are_not_finite_raise(rollout, monkeypatch):
         ("--fps 30", "8 to 15"),
         ("--goal 9000 5", "outside the 672x384 photo"),
         ("--prompt rain", "cannot use --prompt"),
-        ("--memory 0.1", "needs at least"),
+        ("--memory 0.1 --size 32x32", "needs at least"),
     ],
 )
 def test_what_it_cannot_do_is_refused_before_weights_are_read(folder, photo, tmp_path, refused, arguments, cause):

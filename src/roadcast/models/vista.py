@@ -13,15 +13,13 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import torch
-from diffusers import UNetSpatioTemporalConditionModel
 from diffusers.models.embeddings import get_timestep_embedding
-from diffusers.models.resnet import SpatioTemporalResBlock
 from jaxtyping import Bool, Float
 from pydantic import model_validator
 from torch import Tensor, nn
 
 from roadcast.models.svd import Arguments, Count, Width, Widths
-from roadcast.models.transformer import GenSceneTransformer
+from roadcast.models.svd_unet import UNetConfig, run_unet, swap_transformers, use_original_norms
 
 ACTIONS = {"command": 1, "trajectory": 8, "speed": 4, "angle": 4, "goal": 2}
 """How many numbers each has, in the order of the token."""
@@ -29,8 +27,8 @@ SINUSOID = 128
 ACTION_WIDTH = SINUSOID * sum(ACTIONS.values())
 FRAMES, GIVEN = 25, 3
 """Of a round, whose last `GIVEN` frames open the next."""
-SETTINGS = (9.0, 127.0, 0.0)
-"""SVD's added numbers: a nominal frame rate less one, the motion bucket and the noise on the reference."""
+NOMINAL_FPS = 10.0
+"""What the network is always told, whatever the clip's real rate."""
 Action = Mapping[str, Sequence[float]]
 
 
@@ -44,10 +42,18 @@ class VistaConfig(Arguments):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        widths, heads = self.block_out_channels, self.num_attention_heads
-        if len(widths) != len(heads) or any(width % count for width, count in zip(widths, heads, strict=True)):
-            raise ValueError("each level needs a number of heads that divides its width")
+        self.layout()
         return self
+
+    def layout(self) -> UNetConfig:
+        """Every level but the last has transformers."""
+        return UNetConfig(
+            widths=self.block_out_channels,
+            heads=self.num_attention_heads,
+            attention=(True,) * (len(self.block_out_channels) - 1) + (False,),
+            layers=self.layers_per_block,
+            image_context=self.cross_attention_dim,
+        )
 
 
 def encode_action(action: Action) -> Float[Tensor, "action_width"]:
@@ -62,19 +68,10 @@ def encode_action(action: Action) -> Float[Tensor, "action_width"]:
 class Vista(nn.Module):
     def __init__(self, config: VistaConfig) -> None:
         super().__init__()
-        attending = len(config.block_out_channels) - 1
-        self.unet = UNetSpatioTemporalConditionModel(
-            down_block_types=("CrossAttnDownBlockSpatioTemporal",) * attending + ("DownBlockSpatioTemporal",),
-            up_block_types=("UpBlockSpatioTemporal",) + ("CrossAttnUpBlockSpatioTemporal",) * attending,
-            **config.model_dump() | {"cross_attention_dim": config.cross_attention_dim + ACTION_WIDTH},
-        )
+        self.unet = config.layout().build_stock(inputs=8, outputs=4, added_context=ACTION_WIDTH)
         self.given_embedding = copy.deepcopy(self.unet.time_embedding)
-        for module in list(self.unet.modules()):
-            if isinstance(module, SpatioTemporalResBlock):
-                for block in (module.spatial_res_block, module.temporal_res_block):
-                    block.norm1.eps = block.norm2.eps = 1e-5
-            for index, stock in enumerate(getattr(module, "attentions", ())):
-                module.attentions[index] = GenSceneTransformer(stock, gam=False, wem_window=None)
+        use_original_norms(self.unet)
+        swap_transformers(self.unet)
 
     def forward(
         self,
@@ -84,23 +81,7 @@ class Vista(nn.Module):
         context: Float[Tensor, "clips context"],
         is_given: Bool[Tensor, "clips frames"],
     ) -> Float[Tensor, "clips frames 4 rows columns"]:
-        """The stock pass makes one time embedding for a whole clip, so this one walks the blocks itself."""
-        unet, (clips, frames) = self.unet, is_given.shape
-        dtype = unet.conv_in.weight.dtype
-        level = unet.time_proj(timestep).to(dtype)[:, None]
-        settings = unet.add_time_proj(timestep.new_tensor(SETTINGS)).flatten().to(dtype)
-        time = torch.where(is_given[..., None], self.given_embedding(level), unet.time_embedding(level))
-        time = (time + unet.add_embedding(settings)).flatten(0, 1)
-        plain = {"temb": time, "image_only_indicator": time.new_zeros(clips, frames)}
-        attending = plain | {"encoder_hidden_states": context.to(dtype).repeat_interleave(frames, dim=0)[:, None]}
-
-        x = unet.conv_in(torch.cat([noisy, reference[:, None].expand_as(noisy)], dim=2).flatten(0, 1).to(dtype))
-        skips = [x]
-        for block in unet.down_blocks:
-            x, more = block(x, **attending if hasattr(block, "attentions") else plain)
-            skips += more
-        x = unet.mid_block(x, **attending)
-        for block in unet.up_blocks:
-            skips, more = skips[: -len(block.resnets)], skips[-len(block.resnets) :]
-            x = block(x, tuple(more), **attending if hasattr(block, "attentions") else plain)
-        return unet.conv_out(unet.conv_act(unet.conv_norm_out(x))).unflatten(0, (clips, frames))
+        level = self.unet.time_proj(timestep).to(self.unet.conv_in.weight.dtype)[:, None]
+        time = torch.where(is_given[..., None], self.given_embedding(level), self.unet.time_embedding(level))
+        inputs = torch.cat([noisy, reference[:, None].expand_as(noisy)], dim=2)
+        return run_unet(self.unet, inputs, time, context, NOMINAL_FPS)
