@@ -335,6 +335,26 @@ def test_edits_are_painted_into_photos(tmp_path, scene_of, front):
         assert np.abs(image - photo)[picture(run, "semantics", frame) == CLASSES.index("bus")].mean() > 15
 
 
+def test_a_removed_car_leaves_a_photos_depth_map(tmp_path, scene_of, front):
+    scene = scene_of((14, 0), rig=(front,))
+    view = roadcast.Renderer(scene, [front]).render(0).views[0]
+    Image.fromarray(view.draft).save(tmp_path / "photo.png")
+    np.save(tmp_path / "depth.npy", view.depth)
+    photo = Photo(camera=front.name, time=0, file=tmp_path / "photo.png", depth=tmp_path / "depth.npy")
+    edited = load_scene(edit(scene.replace(photos=[photo]), remove=["a0"], out=tmp_path / "edit"))
+    depth = np.load(edited.photos[0].depth)
+    assert not depth[view.instances == 1].any()
+    assert np.array_equal(depth[-20:], view.depth[-20:])
+
+
+def test_a_track_of_ones_own_can_be_inserted(tmp_path, sequence):
+    walker = roadcast.Track(
+        id="walker", category="pedestrian", size=(0.6, 0.6, 1.8), states=[[0, 20, -7, 1.57], [2, 20, -4, 1.57]]
+    )
+    grids = read_sequence(edit(sequence, insert=walker, out=tmp_path / "edit")).grids
+    assert middle_of(grids[4], CLASSES.index("pedestrian")) == pytest.approx([8, -4], abs=0.3)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -116,4 +116,4 @@ def checked_poses(matrices: np.ndarray, source: str, places: Sequence[str] = ())
 
 def _refuse(faulty: np.ndarray, source: str, places: Sequence[str], cause: str) -> None:
     if faulty.any():
-        raise InputError(f"{source}: {places[faulty.argmax()]} {cause}")
+        raise InputError(f"{source}: {places[int(faulty.argmax())]} {cause}")

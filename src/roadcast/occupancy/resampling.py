@@ -44,7 +44,7 @@ def vote(points: Float[np.ndarray, "n 3"], labels: UInt8[np.ndarray, "n"]) -> La
 
 def resample(labels: UInt8[np.ndarray, "a b c"], layout: Layout) -> Labels:
     """Finer voxels vote, and free ones have no vote, so thin things survive. What the grid does not cover is free."""
-    labels = np.flip(labels, [axis for axis, way in enumerate(layout.axes) if way in ("back", "right", "down")])
+    labels = np.flip(labels, tuple(axis for axis, way in enumerate(layout.axes) if way in ("back", "right", "down")))
     labels = labels.transpose(np.argsort([_AXES[way] for way in layout.axes]))
     if layout.voxel < grid.VOXEL:
         occupied = labels != FREE

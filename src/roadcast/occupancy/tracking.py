@@ -184,7 +184,8 @@ def _track(name: str, chain: list[_Sighting], poses: Poses) -> Track:
     grounds = np.array([one.ground for one in chain])
     grounds = np.full(len(path), np.median(grounds)) if standing else _smooth(steps, grounds, trust)
     rows = np.c_[INTERVAL * np.arange(steps[0], steps[-1] + 1), path.real, path.imag, headings, grounds + height / 2]
-    return Track(id=name, category=category, size=(*size.round(2), round(height, 2)), states=rows.round(3).tolist())
+    sides, states = np.append(size, height).round(2).tolist(), rows.round(3).tolist()
+    return Track.model_validate({"id": name, "category": category, "size": sides, "states": states})
 
 
 def _headings(path: Complex[np.ndarray, "n"], axis: float) -> Float[np.ndarray, "n"]:
