@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from roadcast.api.authoring import make_scene
+from roadcast.api.distilling import train_distill
+from roadcast.api.editing import edit, list_objects
 from roadcast.api.forecasting import evaluate_occupancy, forecast, train_occupancy
 from roadcast.api.generating import generate
 from roadcast.api.geniedrive_occupancy import convert_geniedrive_occupancy
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from roadcast.formats.nuscenes.reader import read_nuscenes
     from roadcast.formats.occ3d import read_occupancy, write_occupancy
     from roadcast.formats.opendrive import read_opendrive
+    from roadcast.formats.poses_file import read_poses
     from roadcast.formats.run import Run
     from roadcast.formats.scene_file import load_rig, load_scene, save_scene
     from roadcast.formats.script_file import load_script, save_script
@@ -58,6 +61,7 @@ _LAZY = {
     "read_nuscenes": "formats.nuscenes.reader",
     "read_occupancy": "formats.occ3d",
     "read_opendrive": "formats.opendrive",
+    "read_poses": "formats.poses_file",
     "read_sequence": "formats.grid_folder",
     "save_scene": "formats.scene_file",
     "save_script": "formats.script_file",
@@ -68,12 +72,12 @@ _LAZY = {
 __all__ = [
     "Camera", "Drive", "GridSequence", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "bench",
     "cast_occupancy", "check_scene", "convert_geniedrive_occupancy", "convert_geniedrive_video", "convert_vista",
-    "evaluate_language", "evaluate_occupancy", "evaluate_prediction", "evaluate_roads", "forecast", "generate",
-    "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "load_forecaster", "load_rig",
-    "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes", "read_occupancy", "read_opendrive",
-    "read_sequence", "save_scene", "save_script", "street_scene", "train_drivedreamer2", "train_geniedrive_video",
-    "train_genscene", "train_language", "train_occupancy", "train_roads", "train_video", "write_occupancy",
-    "write_sequence",
+    "edit", "evaluate_language", "evaluate_occupancy", "evaluate_prediction", "evaluate_roads", "forecast", "generate",
+    "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "list_objects", "load_forecaster",
+    "load_rig", "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes", "read_occupancy",
+    "read_opendrive", "read_poses", "read_sequence", "save_scene", "save_script", "street_scene", "train_distill",
+    "train_drivedreamer2", "train_geniedrive_video", "train_genscene", "train_language", "train_occupancy",
+    "train_roads", "train_video", "write_occupancy", "write_sequence",
 ]  # fmt: skip
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import tyro
 
 import roadcast
+from roadcast.api.editing import describe_objects
 from roadcast.errors import InputError
 
 
@@ -51,6 +52,8 @@ COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "generate": (roadcast.generate, _describe_run),
     "forecast": (roadcast.forecast, _describe_forecast),
     "scene": (roadcast.make_scene, _describe_scene),
+    "objects": (roadcast.list_objects, describe_objects),
+    "edit": (roadcast.edit, _wrote),
     "import nuscenes": (roadcast.import_nuscenes, _wrote),
     "import argoverse2": (roadcast.import_argoverse2, _wrote),
     "import occupancy": (roadcast.import_occupancy, _wrote),
@@ -65,6 +68,7 @@ COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "train genscene": (roadcast.train_genscene, _wrote),
     "train drivedreamer2": (roadcast.train_drivedreamer2, _wrote),
     "train geniedrive-video": (roadcast.train_geniedrive_video, _wrote),
+    "train distill": (roadcast.train_distill, _wrote),
     "evaluate prediction": (roadcast.evaluate_prediction, _as_json),
     "evaluate language": (roadcast.evaluate_language, _as_json),
     "evaluate roads": (roadcast.evaluate_roads, _as_json),

@@ -1,10 +1,14 @@
 """Scores and timings."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from roadcast.api.arguments import File, require_extra
+from roadcast.api.full_size import SURROUND
 from roadcast.errors import InputError
+
+Part = Literal["scenes", "casting", "attention", "forecasting", "full-size"]
 
 
 def evaluate_prediction(
@@ -39,26 +43,42 @@ def evaluate_prediction(
     return score_prediction(open_recording(Path(recording), intrinsics, camera_height), finisher, horizon, every)
 
 
-def bench(occupancy: File | None = None, rounds: int = 7) -> list[Any]:
-    """Time scene making, the occupancy renderer against Embree, and WEM against plain self-attention.
+def bench(
+    occupancy: File | None = None,
+    rounds: int = 7,
+    only: Sequence[Part] = (),
+    model: File | None = None,
+    footage: File | None = None,
+    memory: float | None = None,
+    device: str = "auto",
+) -> list[Any]:
+    """Time each part of roadcast beside its peer, or a full-size model's sampler beside ours.
 
     Args:
         occupancy: An Occ3D labels.npz to render. By default the built-in street is voxelised.
         rounds: How often each is timed. The median counts.
+        only: The parts to time. By default all.
+        model: A full-size video model's folder. In place of the parts, --fast is checked against its own sampler.
+        footage: For that check: a video, a scene or a run.
+        memory: A limit in GB for the full-size models.
+        device: For the full-size models: auto, cpu or cuda.
     """
-    require_extra("embreex", "bench")
-    from roadcast.benchmarks import occupancy as casting
-    from roadcast.benchmarks import scenes
-    from roadcast.formats.occ3d import read_occupancy
-    from roadcast.render.voxelise import voxelise
-    from roadcast.render.world import World
-    from roadcast.traffic.samples import street_scene
-
+    parts = only or get_args(Part)
     if rounds < 1:
         raise InputError("there must be at least one round")
-    labels = read_occupancy(Path(occupancy)) if occupancy else voxelise(World(street_scene(), []).at(0))
-    results: list[Any] = scenes.measure(rounds)
-    results += casting.compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
-    from roadcast.benchmarks import attention  # after the casting, which torch's idle threads would disturb
+    if unknown := set(parts) - set(get_args(Part)):
+        raise InputError(f"unknown part {min(unknown)!r}: give {', '.join(get_args(Part))}")
+    if (model is None) != (footage is None) or (model and (only or occupancy)):
+        raise InputError("--model and --footage go together, and without --only or --occupancy")
+    if model or "full-size" in parts:
+        require_extra("transformers", "bench")
+    if model and footage:
+        from roadcast.benchmarks.sampling import compare_on_model
+        from roadcast.sampling.hardware import pick_device
 
-    return results + attention.compare(rounds)
+        return compare_on_model(model, footage, pick_device(device), SURROUND)
+    if "casting" in parts:
+        require_extra("embreex", "bench")
+    from roadcast.benchmarks.suite import run_parts
+
+    return run_parts(parts, rounds, Path(occupancy) if occupancy else None, device, memory)

@@ -3,6 +3,7 @@
 The first is GenieDrive's blocks on a coarse map, with a control token for each future step.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
@@ -110,7 +111,7 @@ class SceneryNetwork(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        first, pairs = widths[0], list(zip(widths, widths[1:], strict=False))
+        first, pairs = widths[0], list(itertools.pairwise(widths))
         self.columns = nn.Linear(COLUMN_FEATURES, first)
         self.down = nn.ModuleList(nn.Sequential(nn.Conv2d(a, b, 2, 2), _Block(b)) for a, b in pairs)
         self.middle = nn.Sequential(_Block(widths[-1]), _Block(widths[-1]))

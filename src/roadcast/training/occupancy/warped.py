@@ -119,7 +119,7 @@ def _ego_loss(motion: Motion, drive: Drive, truth: GridSequence) -> Tensor:
 def _object_loss(
     objects: Objects, motion: Motion, drive: Drive, truth: GridSequence, rng: np.random.Generator
 ) -> Tensor:
-    """How far each carried footprint lies from anything of its class, at three of the steps. Large misses count little."""
+    """How far each carried footprint lies from anything of its class, at three steps. Large misses count little."""
     counts = np.bincount(objects.owners, minlength=len(objects.labels))
     picks = (np.cumsum(counts) - counts)[:, None] + (rng.random((len(counts), _POINTS)) * counts[:, None]).astype(int)
     points = grid.centres(objects.voxels[np.argsort(objects.owners, kind="stable")[picks]])[..., :2] @ [1, 1j]
