@@ -3,17 +3,28 @@
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
-from accelerate import init_empty_weights
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from roadcast.checkpoints.folder import CONFIG, Network, check_weights
 from roadcast.errors import InputError
 from roadcast.formats.files import require_file, staged_file
 from roadcast.geometry.camera import Record
+
+
+class _WithoutWeights(TorchFunctionMode):
+    """Layers get no memory for their weights, but buffers that are computed rather than stored keep their values.
+
+    accelerate's `init_empty_weights` does this for the whole process, which would empty another thread's model.
+    """
+
+    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        return func(*args, **(kwargs or {}) | ({"device": "meta"} if func is torch.empty else {}))
 
 
 def part_file(part: str) -> str:
@@ -48,7 +59,7 @@ def load_part(
     except SafetensorError as error:
         raise InputError(f"{file}: not a whole safetensors file: {error}") from error
     check_weights(weights, build, file, CONFIG)
-    with init_empty_weights():  # unlike the meta device, this still computes the buffers that are not stored
+    with _WithoutWeights():
         network = build()
     network.load_state_dict(weights, assign=True)
     return network.to(device).eval()
