@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -117,6 +118,8 @@ class Shared:
         if self.occ3d and not Path(self.occ3d).is_dir():
             raise InputError(f"{self.occ3d}: no such folder")
         listed: TrainingData = read_json(Path(self.data), TrainingData, 16) if self.data else TrainingData()
+        if listed.stills:
+            logging.getLogger(__name__).warning("%s: this recipe learns from video, not from its stills.", self.data)
         root = Path(self.root or Path(self.data or ".").parent)
         licences = [listed.licence, "CC-BY-NC-SA-4.0" if self.nuscenes else None]
         return {

@@ -161,11 +161,11 @@ def measure(device: torch.device, gigabytes: float | None = None) -> Iterator[st
 
 def run(job: Job, device: torch.device, gigabytes: float | None = None) -> Iterator[str]:
     """Each rival makes one clip, from pictures to pictures, after a step to warm up. Only ours heeds `gigabytes`."""
-    gc.collect()
+    _release(device)
     placement, own = plan_memory(job.parts(), device, gigabytes), job.info.sampling
 
     def rival(build: Callable[[Placement], Clip], samplers: dict[str, Sampling]) -> list[str]:
-        gc.collect()  # the networks of the rival before
+        _release(device)
         clip = build(placement)
         clip(own.adjusted(steps=1))
         return [f"{job}, {name}: {_timed(clip, each, job.frames, device)}." for name, each in samplers.items()]
@@ -177,10 +177,17 @@ def run(job: Job, device: torch.device, gigabytes: float | None = None) -> Itera
         yield f"{job}, diffusers' {job.peer}: out of memory."
 
 
+def _release(device: torch.device) -> None:
+    """Of the networks that ran before."""
+    if device.type == "cuda":
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
 def _timed(clip: Clip, settings: Sampling, frames: int, device: torch.device) -> str:
     """A clip ends in main memory, so the device has finished when the call returns."""
     if on_gpu := device.type == "cuda":
-        torch.cuda.empty_cache()
+        _release(device)
         torch.cuda.reset_peak_memory_stats(device)
     start = time.perf_counter()
     clip(settings)

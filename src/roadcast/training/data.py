@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
+from jaxtyping import Float
 from pydantic import Field, PositiveFloat
 
 from roadcast.errors import InputError
@@ -26,14 +27,17 @@ class ClipSource(Record):
     """The share of the rows to cut from the bottom."""
     weight: PositiveFloat = 1.0
 
-    def read(self, root: Path) -> Footage:
+    def open(self, root: Path) -> Clip:
         if (root / self.path).exists():
-            clip = open_clip(root / self.path, self.fps)
-        else:
-            files = _matching(root, self.path)
-            clip = Clip(root / self.path, files, np.arange(len(files)) / self.fps)
-        frames = pick_frames(clip)
-        if len(frames.times) < 5:
+            return open_clip(root / self.path, self.fps)
+        files = _matching(root, self.path)
+        return Clip(root / self.path, files, np.arange(len(files)) / self.fps)
+
+    def read(self, root: Path, wanted: Float[np.ndarray, "frames"] | None = None) -> Footage:
+        """The whole clip at about 10 Hz or, given `wanted` times, the frames nearest to them too."""
+        clip = self.open(root)
+        frames = pick_frames(clip, wanted)
+        if wanted is None and len(frames.times) < 5:
             raise InputError(f"{clip.path}: too short to train on; it needs five frames a tenth of a second apart")
         return follow(clip, frames, clip_camera(clip, frames, self.intrinsics, self.camera_height), bonnet=self.bonnet)
 

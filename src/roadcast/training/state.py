@@ -51,7 +51,7 @@ class State:
         tensors = self._weights()
         for name, weight in self.trained.items():
             tensors |= {f"optimiser/{name}/{key}": value for key, value in self.optimiser.state.get(weight, {}).items()}
-        tensors = dict(sorted(tensors.items(), key=lambda item: -item[1].element_size()))  # keeps each aligned
+        tensors = dict(sorted(tensors.items(), key=lambda item: (-item[1].element_size(), item[0])))  # stays aligned
         with contextlib.ExitStack() as stack:
             stream = file and stack.enter_context(stack.enter_context(staged_file(file)).open("wb"))
             if stream:

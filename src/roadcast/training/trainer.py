@@ -8,6 +8,8 @@ import contextlib
 import copy
 import logging
 import math
+import shutil
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
@@ -81,6 +83,7 @@ class Recipe(Protocol):
 
 def sharding(bfloat16: bool) -> FullyShardedDataParallelPlugin:
     """FSDP2 over the blocks that the network's `_no_split_modules` names. Timesteps and gradients stay in float32."""
+    warnings.filterwarnings("ignore", "FSDP2-wrapped module .* returned a view")  # which nothing changes in place
     policy = MixedPrecisionPolicy(torch.bfloat16 if bfloat16 else None, torch.float32, cast_forward_inputs=False)
     return FullyShardedDataParallelPlugin(
         fsdp_version=2,
@@ -128,8 +131,8 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
     state = State(network, average, optimiser)
     start, best = state.restore(file) if file.exists() else (0, -math.inf)
     board = SummaryWriter(folder / "tensorboard", purge_step=start + 1) if main else None
-    for leftover in folder.glob(f".{CHECKPOINT}.partial-*") if main else ():  # of a process that was killed
-        leftover.unlink()
+    for leftover in folder.glob(".*.partial-*") if main else ():  # of a process that was killed
+        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
     steps = range(start, schedule.steps)
     for step in track(steps, "Training") if board else steps:

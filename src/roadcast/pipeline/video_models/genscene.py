@@ -20,6 +20,7 @@ from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer
 from roadcast.sampling.diffusion import Conditioning
 from roadcast.sampling.memory import Part
+from roadcast.sampling.svd import image_encoder_part
 from roadcast.sampling.tuned_svd import draft_channels, genscene_conditioning
 
 
@@ -46,9 +47,7 @@ class Model(TunedSvd):
         return genscene_conditioning(self.info, {name: torch.empty(1, *shape) for name, shape in shapes.items()})
 
     def other_parts(self) -> dict[str, Part]:
-        config, side = self.info.image_encoder, self.info.image_encoder.image_size
-        part = Part(config.build, lambda clip, _: embed_images(clip, torch.empty(1, 3, side, side)), half=torch.float16)
-        return {IMAGE_ENCODER: part}
+        return {IMAGE_ENCODER: image_encoder_part(self.info.image_encoder)}
 
     def rounds(self, first: Drafted, stretches: Iterator[list[Drafted]], plan: Plan) -> Iterator[Sequence[Picture]]:
         if first.given[0] is None:

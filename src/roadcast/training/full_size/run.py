@@ -150,7 +150,7 @@ def _plan(training: _Training, recordings: list[Recording], passes: int) -> tupl
         shards=accelerator.num_processes if setup.shard else 1,
     )
     device, batch = accelerator.device, passes * settings.micro_batch * accelerator.num_processes
-    capacity = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else psutil.virtual_memory().total
+    capacity = _capacity(device)
     trained = sum(weight.numel() for weight in network.parameters() if weight.requires_grad)
     taken = Counter(each.recording.kind for each in training.training)
     sources = Counter(recording.kind for recording in {each.recording for each in training.training})
@@ -179,6 +179,11 @@ def _plan(training: _Training, recordings: list[Recording], passes: int) -> tupl
     advice = ", ".join(remedy for remedy, helps in remedies.items() if helps)
     shortage = f"training needs {needs}, but {device} has {capacity / GIGABYTE:.1f} GB; try {advice}"
     return lines, shortage if sum(needs) > capacity else None
+
+
+def _capacity(device: torch.device) -> int:
+    """All of it rather than what is free, so that the processes agree."""
+    return torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else psutil.virtual_memory().total
 
 
 def _nothing_found(recordings: list[Recording], cuts: list[Cut], settings: Settings) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Float
 
 from roadcast.errors import InputError
-from roadcast.formats.clips import Clip, open_clip
 from roadcast.formats.images import Picture, read_image
 from roadcast.formats.nuscenes import vista
 from roadcast.formats.nuscenes.reader import find_root, list_scenes, read_nuscenes
@@ -17,12 +16,12 @@ from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES, read_sweeps
 from roadcast.formats.run import Run
 from roadcast.formats.scene_file import load_scene
 from roadcast.geometry import rig
-from roadcast.pipeline.recordings import clip_camera, follow, grids_of, pick_frames
+from roadcast.pipeline.recordings import grids_of
 from roadcast.progress import track
 from roadcast.render.renderer import Renderer
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import ego_track
-from roadcast.training.data import ClipSource, StillSource
+from roadcast.training.data import ClipSource
 from roadcast.training.full_size.settings import Shape, Sources
 
 FRONT = "CAM_FRONT"
@@ -90,21 +89,13 @@ def _annotated(root: Path, file: Path) -> Iterator[Recording]:
 
 
 def _clip(source: ClipSource) -> Recording:
-    path = Path(source.path)
-    if path.exists():
-        clip = open_clip(path, source.fps)
-    else:
-        files = StillSource(path=source.path).files(Path())
-        clip = Clip(path, files, np.arange(len(files)) / source.fps)
-
     def opener(wanted: Times) -> Opened:
-        frames = pick_frames(clip, wanted)
-        camera = clip_camera(clip, frames, source.intrinsics, source.camera_height)
-        footage = follow(clip, frames, camera, bonnet=source.bonnet)
+        footage = source.read(Path(), wanted)
         return footage.scene(), lambda _, time: footage.images[np.abs(footage.times - time).argmin()]
 
-    times = {FRONT: np.array([time for time, _ in clip.frames()])}
-    stamp = source, _stamp(path, path / "poses.txt", *(clip.files or ()))
+    clip = source.open(Path())
+    times = {FRONT: np.unique([time for time, _ in clip.frames()])}
+    stamp = source, _stamp(clip.path, clip.path / "poses.txt", *(clip.files or ()))
     return Recording("clips", source.path, stamp, times, opener, weight=source.weight)
 
 
