@@ -20,7 +20,7 @@ from roadcast.sampling.hardware import GIGABYTE, free_memory, prefers_bfloat16
 from roadcast.sampling.layers import slice_layers
 
 Network = TypeVar("Network", bound=nn.Module)
-HEADROOM, RESERVE = 1.2, GIGABYTE // 2
+HEADROOM, SLICED_HEADROOM, RESERVE = 1.4, 1.2, GIGABYTE // 2
 """For what a rehearsal cannot see: kernels' scratch and the allocator's gaps."""
 
 
@@ -119,7 +119,9 @@ def fit_into(parts: Mapping[str, Part], device: torch.device, gigabytes: float, 
         if sliced:
             slice_layers(network)
         working = activation_bytes(network, lambda: parts[name].run(network, chunk))
-        return Fit(dtype, sliced, chunk, weight_bytes(network), round(HEADROOM * working))
+        return Fit(
+            dtype, sliced, chunk, weight_bytes(network), round(working * (SLICED_HEADROOM if sliced else HEADROOM))
+        )
 
     def place(dtypes: Mapping[str, torch.dtype], offloaded: bool, shortened: bool) -> Placement:
         """A part gives up only as much as it must."""

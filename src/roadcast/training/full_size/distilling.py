@@ -13,6 +13,7 @@ from roadcast.errors import InputError
 from roadcast.formats.files import require_file
 from roadcast.sampling.diffusion import draw_noise
 from roadcast.sampling.hardware import prefers_bfloat16
+from roadcast.training.data import join_licences
 from roadcast.training.distillation import demonstrate, imitation_loss, student_sampling
 from roadcast.training.full_size.cache import Batch, Encoder
 from roadcast.training.full_size.recipe import FullSizeRecipe
@@ -71,7 +72,7 @@ class DistillingRecipe(FullSizeRecipe):
 
     def export(self, network: Any, folder: Path) -> None:
         teacher = self.teacher
-        licence = " AND ".join(dict.fromkeys(filter(None, [teacher.info.licence, self.licence]))) or None
+        licence = join_licences(teacher.info.licence, self.licence)
         info = teacher.info.model_copy(update={"sampling": self.student, "licence": licence})
         save_parts(folder, info, {teacher.part: network.state_dict()}, torch.float16)
         for entry in teacher.folder.iterdir():
