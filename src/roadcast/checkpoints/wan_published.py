@@ -154,7 +154,7 @@ def read_codec(base: PathLike, network: WanConfig) -> tuple[CodecConfig, Tensors
             image_patch=patch,
             prompt_shape=(prompts.shape[1], prompts.shape[2]),
         )
-    used = {}
+    used: Tensors = {}
     for name, tensor in clip.items():
         if name == "head" or name.startswith(f"encoder.layers.{config.image_layers}."):
             continue
@@ -208,7 +208,9 @@ def _read_umt5(file: Path) -> Callable:
 
 def _rename(tensors: Mapping[str, Tensor], rules: Mapping[str, str]) -> Tensors:
     def ours(name: str) -> str:
-        return functools.reduce(lambda name, rule: re.sub(*rule, name), rules.items(), name)
+        for pattern, replacement in rules.items():
+            name = re.sub(pattern, replacement, name)
+        return name
 
     return {ours(name): tensor for name, tensor in tensors.items()}
 

@@ -86,7 +86,8 @@ class Model(VideoModel):
         place, fits = self.placement.place, self.placement.parts
         self.network = place(TRANSFORMER, load_transformer(self.folder, self.info, fits[TRANSFORMER].dtype))
         self.codec = place(CODEC, load_codec(self.folder, self.info, fits[CODEC].dtype))
-        compile_if_it_pays(self.network, self.placement.device, 2 * self.rounds * self.sampling.steps)
+        if self.options.fast:
+            compile_if_it_pays(self.network, self.placement.device, 2 * self.rounds * self.sampling.steps)
         self.description |= {
             "licence": self.info.licence,
             "sampling": self.sampling.model_dump(),

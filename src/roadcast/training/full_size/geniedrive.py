@@ -26,6 +26,7 @@ from roadcast.models.wan_codec import PIXEL_STRIDE, CodecConfig, WanCodec, laten
 from roadcast.render.semantic_video import SemanticVideo
 from roadcast.sampling import wan
 from roadcast.sampling.hardware import prefers_bfloat16
+from roadcast.training.data import join_licences
 from roadcast.training.full_size.cache import Batch, Encoder
 from roadcast.training.full_size.recipe import FullSizeRecipe
 from roadcast.training.full_size.settings import Shape
@@ -118,6 +119,6 @@ class GenieDriveRecipe(FullSizeRecipe):
 
     def export(self, network: MultiViewWan, folder: Path) -> None:
         config, weights = self.codec
-        licences = dict.fromkeys(filter(None, [self.start and self.start.licence, self.licence]))
-        info = WanInfo(licence=" AND ".join(licences) or None, network=self.config, codec=config, footage=self.footage)
+        licence = join_licences(self.start.licence if self.start else None, self.licence)
+        info = WanInfo(licence=licence, network=self.config, codec=config, footage=self.footage)
         save_parts(folder, info, {TRANSFORMER: network.state_dict(), CODEC: weights})
