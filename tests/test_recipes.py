@@ -16,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch import nn
 
 import roadcast
+from roadcast.benchmarks.genscene import attention_gigaflops
 from roadcast.checkpoints.parts import save_parts
 from roadcast.checkpoints.vista import VistaInfo
 from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES
@@ -132,6 +133,12 @@ def test_vistas_losses_weigh_missed_motion_and_fine_detail():
     assert structure_loss(still * torch.tensor([1, -1, 1, -1])) == pytest.approx(0.1)
 
 
+def test_gam_costs_less_than_temporal_attention_and_wem_little_more_than_self_attention():
+    cost = attention_gigaflops((192, 128))
+    assert 0.5 < cost["gam"] / cost["temporal_attention"] < 0.6
+    assert 1 < cost["wem"] / cost["self_attention"] < 1.1
+
+
 def test_one_model_learns_every_way_of_giving_pictures():
     masks = draw_given(torch.ones(200, dtype=torch.long), 2, 3, torch.Generator().manual_seed(0))
     patterns = {"".join(map(str, mask.flatten().int().tolist())) for mask in masks}
@@ -214,7 +221,9 @@ def test_nuscenes_gives_its_sweeps_and_keeps_its_validation_scenes_apart(data, t
     assert np.allclose(np.diff(take.times), 0.25, atol=0.02)
     assert take.path[1, 0] == pytest.approx(take.path[2, 0] / 2, rel=0.1)
     assert take.pictures.shape == (3, 1, 32, 64, 3)
-    assert len({renderer.boxes(frame, frame.views[0]).tobytes() for renderer, frame in take.rendered()}) == 3
+    boxes = np.array([renderer.boxes(frame, frame.views[0]) for renderer, frame in take.rendered()])
+    assert boxes.any(axis=(1, 2, 3)).all()
+    assert len(np.unique(boxes, axis=0)) == 3
 
 
 def test_vistas_annotations_give_frames_and_a_path_in_our_axes(drive, tmp_path):

@@ -108,7 +108,7 @@ class Shared:
 
     def _sources(self) -> dict[str, Any]:
         from roadcast.formats.files import read_json
-        from roadcast.training.data import TrainingData
+        from roadcast.training.data import TrainingData, join_licences
 
         def absolute(path: File) -> str:
             return str(Path(path).absolute())
@@ -121,7 +121,6 @@ class Shared:
         if listed.stills:
             logging.getLogger(__name__).warning("%s: this recipe learns from video, not from its stills.", self.data)
         root = Path(self.root or Path(self.data or ".").parent)
-        licences = [listed.licence, "CC-BY-NC-SA-4.0" if self.nuscenes else None]
         return {
             "nuscenes": self.nuscenes and absolute(self.nuscenes),
             "occ3d": self.occ3d and absolute(self.occ3d),
@@ -131,7 +130,7 @@ class Shared:
                 *({"path": absolute(path)} for path in self.clips),
             ],
             "scenes": list(map(absolute, self.scenes)),
-            "licence": " AND ".join(dict.fromkeys(filter(None, licences))) or None,
+            "licence": join_licences(listed.licence, "CC-BY-NC-SA-4.0" if self.nuscenes else None),
         }
 
 

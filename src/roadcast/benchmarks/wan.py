@@ -3,8 +3,6 @@
 The peaks are the whole process's, so each function needs a process of its own.
 """
 
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,18 +12,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from roadcast.benchmarks.peak import peak_gigabytes
 from roadcast.checkpoints.folder import read_info
 from roadcast.checkpoints.wan_folder import WanInfo
 from roadcast.formats.files import PathLike
 from roadcast.formats.run import Run
 from roadcast.models.wan import MultiViewWan, WanConfig
 from roadcast.models.wan_codec import latent_grid
-from roadcast.sampling.hardware import GIGABYTE
-
-
-def _peak_gigabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / GIGABYTE, 3)
 
 
 @torch.no_grad()
@@ -46,7 +39,7 @@ def full_size_step(views: int = 6, frames: int = 5, size: tuple[int, int] = (128
         figures[f"{name}_step_cpu_seconds"] = round(time.process_time() - start, 1)
         if not flow.isfinite().all():
             raise FloatingPointError("the network produced NaN or infinite values")
-    return figures | {"peak_gigabytes": _peak_gigabytes()}
+    return figures | {"peak_gigabytes": peak_gigabytes()}
 
 
 def rollout(generate: Callable[..., Run], model: PathLike, rounds: int = 3, **options: Any) -> dict[str, Any]:
@@ -59,7 +52,7 @@ def rollout(generate: Callable[..., Run], model: PathLike, rounds: int = 3, **op
     with tempfile.TemporaryDirectory() as folder:
         for frames in (1 + new, 1 + rounds * new):
             run = generate(model=model, frames=frames, out=Path(folder, str(frames)), lossless=True, **options)
-            peaks[frames] = _peak_gigabytes()
+            peaks[frames] = peak_gigabytes()
         video = np.array([list(run.frames(camera)) for camera in run.cameras], np.int16)
     changes = np.abs(np.diff(video, axis=1)).mean(axis=(0, 2, 3, 4))
     others = np.delete(changes, np.s_[::new])

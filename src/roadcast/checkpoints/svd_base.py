@@ -72,15 +72,7 @@ class SvdBase:
         info = self.info = read_info(Path(self.name), VistaInfo, GenSceneInfo, DriveDreamer2Info)
         self.vae, self.image_encoder, self.licence = info.vae, info.image_encoder, info.licence
         if isinstance(info, VistaInfo):
-            widths = info.unet.block_out_channels
-            self.builders[UNET] = info.builders()[UNET]
-            self.unet = UNetConfig(
-                widths=widths,
-                heads=info.unet.num_attention_heads,
-                attention=(True,) * (len(widths) - 1) + (False,),
-                layers=info.unet.layers_per_block,
-                image_context=info.unet.cross_attention_dim,
-            )
+            self.builders[UNET], self.unet = info.builders()[UNET], info.unet.layout()
         else:
             self.builders[UNET] = info.build
             self.unet = UNetConfig(**{name: getattr(info.unet, name) for name in UNetConfig.model_fields})

@@ -61,6 +61,11 @@ class TrainingData(Record):
     stills: list[StillSource] = Field(default_factory=list)
 
 
+def join_licences(*licences: str | None) -> str | None:
+    """The terms of a model that inherits all of these."""
+    return " AND ".join(dict.fromkeys(filter(None, licences))) or None
+
+
 def _matching(root: Path, pattern: str) -> list[Path]:
     names = [pattern] if (root / pattern).is_file() else glob.glob(pattern, root_dir=root)  # noqa: PTH207 (may be absolute)
     if not names:

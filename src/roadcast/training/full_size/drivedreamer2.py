@@ -79,7 +79,8 @@ class DriveDreamer2Recipe(SvdRecipe):
         return encode
 
     def conditioned(self, batch: Batch, generator: torch.Generator) -> tuple[Video, Conditioning]:
-        is_given = draw_given(batch["front"], *batch["latents"].shape[1:3], generator)
+        frames, views = batch["latents"].shape[1:3]
+        is_given = draw_given(batch["front"], frames, views, generator)
         return as_strip(batch["latents"]), drivedreamer2_conditioning(batch, is_given, self.info.vae.scaling_factor)
 
     def losses(self, model: nn.Module, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:

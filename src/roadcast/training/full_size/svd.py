@@ -17,6 +17,7 @@ from roadcast.errors import InputError
 from roadcast.models.svd import Images, Latents, encode_images
 from roadcast.models.svd_unet import BLOCKS, Video
 from roadcast.sampling.diffusion import Conditioning, draw_noise
+from roadcast.training.data import join_licences
 from roadcast.training.full_size.cache import Batch
 from roadcast.training.full_size.recipe import FullSizeRecipe
 from roadcast.training.full_size.settings import Shape
@@ -39,12 +40,12 @@ class SvdRecipe(FullSizeRecipe):
         self.base = SvdBase(base)
         if any(side % self.base.vae.reduction for side in shape.size):
             raise InputError(f"the sides of --size must be multiples of {self.base.vae.reduction} for this base")
-        if shape.frames < 2:
-            raise InputError("a clip needs at least two --frames")
+        if shape.frames < 3:  # at two, torch's bfloat16 convolution in time has a wrong gradient on a CPU
+            raise InputError("a clip needs at least three --frames")
 
     def describe(self, kind: type[TunedInfo], **own: Any) -> None:
         """Sets `info`. A model that a recipe has made can be trained further, but only as the same network."""
-        licence = " AND ".join(dict.fromkeys(filter(None, [self.base.licence, self.licence]))) or None
+        licence = join_licences(self.base.licence, self.licence)
         self.info = kind(licence=licence, vae=self.base.vae, **self.shape.model_dump(exclude={"stride"}), **own)
         self.continued = isinstance(self.base.info, TunedInfo)
         if self.continued and self.base.info.unet != self.info.unet:

@@ -112,7 +112,8 @@ class Take:
             renderer = Renderer(self.scene, self.cameras, shots, grids_of(self.scene), self.times[-1])
         else:
             renderer = self._plain = self._plain or Renderer(self.scene, self.cameras, grids=grids_of(self.scene))
-        for index, time in enumerate(self.times.tolist()):
+        # A shutter may fire just before the first annotations, where no track exists yet.
+        for index, time in enumerate(self.times.clip(ego.times[0], ego.end).tolist()):
             yield renderer, renderer.render(time, {name: path[index] for name, path in poses.items()})
 
 
