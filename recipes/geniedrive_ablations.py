@@ -1,4 +1,4 @@
-"""GenieDrive's ablations at a scale that takes one core about 20 minutes.
+"""GenieDrive's ablations at a scale that takes one core about 12 minutes.
 
     python recipes/geniedrive_ablations.py RUN/sequences OUT
 
@@ -7,6 +7,7 @@ RUN is a folder of `roadcast train occupancy`. The variants share one VAE and ta
 
 import shutil
 import sys
+from itertools import islice
 from pathlib import Path
 
 from roadcast.checkpoints.geniedrive_occupancy import load_geniedrive
@@ -19,12 +20,13 @@ from roadcast.training.occupancy.geniedrive import GenieDriveSettings, fit_genie
 from roadcast.training.occupancy.validation import validate_forecaster
 from roadcast.training.trainer import make_accelerator
 
+SEQUENCES = 200
 NETWORK = GenieDriveConfig(width=32, hidden=64, heads=4, layers=2, coarsening=5)
 FULL = GenieDriveSettings(
     network=NETWORK,
-    vae_steps=2500,
-    forecaster_steps=1200,
-    end_to_end_steps=200,
+    vae_steps=1500,
+    forecaster_steps=700,
+    end_to_end_steps=100,
     batch=2,
     learning_rates=(3e-3, 2e-3, 3e-4),
     dropout=0,
@@ -46,7 +48,7 @@ def coarsened(forecaster: Forecaster) -> Forecaster:
 
 
 def main(sequences: Path, out: Path) -> None:
-    train, validation = Library(sequences, "train"), Library(sequences, "validation")
+    train, validation = list(islice(Library(sequences, "train"), SEQUENCES)), Library(sequences, "validation")
     accelerator = make_accelerator("auto")
     forecasters = {name: BASELINES[name] for name in ("copy", "ego-warp")}
     forecasters |= {f"{name}, coarsened": coarsened(baseline) for name, baseline in forecasters.items()}
