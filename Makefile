@@ -4,7 +4,7 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0
 DATA ?= $(ROADCAST_TEST_DATA)/data
 
-.PHONY: demo test lint bench train train-roads pack
+.PHONY: demo test lint bench train train-roads train-occupancy pack
 
 demo: .venv/.installed
 	$(BIN)/roadcast generate "a truck cuts in from the left on a rainy night and we brake" --out runs/demo --overwrite
@@ -26,6 +26,9 @@ train: .venv/.developing
 
 train-roads: .venv/.developing
 	$(BIN)/roadcast train roads --data recipes/roads.json --root "$(DATA)" --out runs/roads --resume
+
+train-occupancy: .venv/.developing
+	$(BIN)/roadcast train occupancy runs/occupancy --data recipes/occupancy.json --root "$(DATA)" --resume
 
 pack: .venv/.installed
 	$(BIN)/python recipes/pack.py recipes/small.json "$(DATA)" pack

@@ -16,12 +16,16 @@ from roadcast.errors import InputError
 
 
 def _describe_run(run: Any) -> str:
-    settings, licence = run.report["settings"], run.report["model"]["licence"]
-    views = len(run.cameras)
+    settings, views = run.report["settings"], len(run.cameras)
     return (
         f"Wrote {run.folder / 'video.mp4'}: {settings['frames']} frames of {views} camera{'s' * (views > 1)} at "
         f"{'x'.join(map(str, settings['size']))}. Labels: {run.report['labels']}."
-    ) + (f" The model's licence is {licence}." if licence else "")
+    ) + _licences(model=run.report["model"], forecaster=run.report.get("forecaster") or {})
+
+
+def _licences(**models: dict[str, Any]) -> str:
+    named = {role: model.get("licence") for role, model in models.items()}
+    return "".join(f" The {role}'s licence is {licence}." for role, licence in named.items() if licence)
 
 
 def _describe_scene(scene: Any) -> str:
@@ -32,10 +36,8 @@ def _describe_scene(scene: Any) -> str:
 
 
 def _describe_forecast(forecast: Any) -> str:
-    licence = forecast.report["model"]["licence"]
-    return (f"Wrote {len(forecast.grids)} grids to {forecast.folder}; occupancy.png and occupancy.mp4 show them.") + (
-        f" The model's licence is {licence}." if licence else ""
-    )
+    wrote = f"Wrote {len(forecast.grids)} grids to {forecast.folder}; occupancy.png and occupancy.mp4 show them."
+    return wrote + _licences(model=forecast.report["model"])
 
 
 def _as_json(scores: Any) -> str:

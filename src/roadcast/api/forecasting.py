@@ -7,7 +7,7 @@ from typing import Any, Literal
 from roadcast.api.arguments import Classes, File, ForecastResult, GridOrFile, RowsOrFile, SceneOrFile, require_extra
 from roadcast.errors import InputError
 
-_OURS = {"steps": 12_000, "learning_rate": 2e-3}
+_OURS = {"steps": 6000, "learning_rate": 2e-3}
 _DERIVED = 400
 
 
@@ -113,7 +113,7 @@ def train_occupancy(
     layers: int | None = None,
     mutual_control: bool = True,
     warp: bool = True,
-    validate_every: int = 2000,
+    validate_every: int = 1000,
     seed: int = 0,
     device: str = "auto",
     resume: bool = False,
@@ -128,7 +128,7 @@ def train_occupancy(
         root: The folder that the paths in `data` start from; by default the file's own.
         derived: How many sequences to derive from generated scenes and those without grids: 400, or 0 with nuScenes.
         preset: Ours, or the paper's model with its three stages.
-        steps: Optimiser steps: 12,000, or 96,000 for GenieDrive's forecaster.
+        steps: Optimiser steps: 6,000, or 96,000 for GenieDrive's forecaster.
         vae_steps: GenieDrive's first stage: 92,000.
         end_to_end_steps: GenieDrive's last stage: 128,000. 0 skips it.
         batch: Forecasts in a step, for each process: 2, or GenieDrive's 8 and 3.
@@ -150,7 +150,7 @@ def train_occupancy(
     from roadcast.training.occupancy.run import OccupancySettings, run_occupancy_training
 
     if preset == "ours" and (vae_steps, end_to_end_steps) != (None, None):
-        raise InputError("our preset trains in one stage; the steps of the others belong to --preset geniedrive")
+        raise InputError("our preset has no VAE; the steps of those stages belong to --preset geniedrive")
     if preset != "ours" and not warp:
         raise InputError("GenieDrive's model never warps; --no-warp belongs to our preset")
     if data:

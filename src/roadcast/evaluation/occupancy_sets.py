@@ -39,7 +39,7 @@ def sequences_to_score(given: Sequence[Scene | PathLike], nuscenes: PathLike | N
     makers: dict[str, list[Callable[[], GridSequence]]] = {
         "given as grids": [functools.partial(sequence_of, *pair) for pair in scenes if pair[0].occupancy],
         "voxelised from maps and tracks": [functools.partial(voxelise_scene, s) for s, _ in scenes if not s.occupancy],
-        "Occ3D-nuScenes validation": [functools.partial(_occ3d, nuscenes, name) for name in names],
+        "Occ3D-nuScenes validation": [functools.partial(_occ3d, Path(nuscenes or "."), name) for name in names],
         "generated": [functools.partial(_generated, seed) for seed in range(scripts)],
     }
     if not any(makers.values()):

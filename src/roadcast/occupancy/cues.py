@@ -28,7 +28,19 @@ _LAYERS = (
 _BITS = np.array([sum(1 << bit for bit, names in enumerate(_LAYERS) if name in names) for name in CLASSES], np.uint8)
 MAP_LAYERS, MAP_SIDE = len(_LAYERS), grid.SHAPE[0] // 2
 _NEARBY = np.add.outer([-5, 0, 3, 6, 10, 14, 19, 25], 1j * np.array([-6, -3, 0, 3, 6])).ravel()
-NEARBY_FEATURES, OBJECT_FEATURES, CONTROL_FEATURES = 2 * len(_NEARBY), 25 + 9 * (HISTORY - 1), 10 + 3 * (HISTORY - 1)
+OWN_FEATURES, CONTROL_FEATURES = 25 + 9 * (HISTORY - 1), 10 + 3 * (HISTORY - 1)
+OBJECT_FEATURES = OWN_FEATURES + 2 * len(_NEARBY)
+
+
+class Movers(NamedTuple):
+    """The objects of the last grid. Places are x + iy in its frame."""
+
+    features: Float[np.ndarray, "n object_features"]
+    """Its size, its past, and the road and the vehicles around it, in its own frame."""
+    places: Complex[np.ndarray, "n"]
+    headings: Complex[np.ndarray, "n"]
+    speeds: Float[np.ndarray, "n"]
+    """In metres a step."""
 
 
 class Cues(NamedTuple):
@@ -38,13 +50,7 @@ class Cues(NamedTuple):
     commands: Int[np.ndarray, "steps"]
     last_move: Float[np.ndarray, "3"]
     """The ego's: ahead, left, turn."""
-    objects: Float[np.ndarray, "n object_features"]
-    nearby: Float[np.ndarray, "n nearby_features"]
-    """The road and the vehicles around each object, in its own frame."""
-    places: Complex[np.ndarray, "n"]
-    headings: Complex[np.ndarray, "n"]
-    speeds: Float[np.ndarray, "n"]
-    """In metres a step."""
+    movers: Movers
 
 
 def moves_between(world_from_ego: Poses) -> Float[np.ndarray, "times-1 3"]:
@@ -58,17 +64,23 @@ def gather_cues(drive: Drive, followed: Followed) -> Cues:
     now_from_then = pose.invert(drive.past[-1]) @ drive.past[::-1][: len(drive.history)]
     maps = np.zeros((HISTORY, MAP_LAYERS, MAP_SIDE, MAP_SIDE), np.float32)
     maps[: len(now_from_then)] = [_from_above(*frame) for frame in zip(drive.history[::-1], now_from_then, strict=True)]
+    return Cues(maps, *_plan(drive), describe_movers(drive.history[-1], followed))
+
+
+def describe_movers(labels: Labels, followed: Followed) -> Movers:
     now, steps = followed.now, followed.steps()
     headings = np.exp(1j * np.where(steps != 0, np.angle(steps), now.axes))
     places = followed.places[:, -1]
     around = ((places[:, None] + headings[:, None] * _NEARBY) - grid.MINIMUM[0] * (1 + 1j)) / (2 * grid.VOXEL)
-    margined = np.pad(maps[0, :2].transpose(1, 2, 0), ((1, 1), (1, 1), (0, 0)), constant_values=0.3)
+    margined = np.pad(
+        _from_above(labels, np.eye(4))[:2].transpose(1, 2, 0), ((1, 1), (1, 1), (0, 0)), constant_values=0.3
+    )
     nearby = margined[
         tuple(np.floor(part + 1).clip(0, MAP_SIDE + 1).astype(int) for part in (around.real, around.imag))
     ]
-    density = np.log1p(np.count_nonzero(drive.history[-1] != FREE)) - 10
-    objects = _describe(followed, steps, headings, density)
-    return Cues(maps, *_plan(drive), objects, nearby.reshape(-1, NEARBY_FEATURES), places, headings, np.abs(steps))
+    density = np.log1p(np.count_nonzero(labels != FREE)) - 10
+    features = np.hstack([_describe(followed, steps, headings, density), nearby.reshape(-1, 2 * len(_NEARBY))])
+    return Movers(features, places, headings, np.abs(steps))
 
 
 def _from_above(labels: Labels, now_from_then: pose.Pose) -> Float[np.ndarray, "layers side side"]:
@@ -107,7 +119,7 @@ def _describe(followed: Followed, steps: np.ndarray, headings: np.ndarray, densi
     features += [now.cut, np.abs(steps) / 4, np.tanh(np.abs(steps)), steps != 0, askew.real, 2 * askew.imag]
     features += [places.real / 20, places.imag / 20, np.exp(-np.abs(places.imag) / 3), headings.real, headings.imag]
     features += [np.full(len(places), density), np.full(len(places), len(followed.frames) / HISTORY)]
-    described = np.zeros((len(places), OBJECT_FEATURES), np.float32)
+    described = np.zeros((len(places), OWN_FEATURES), np.float32)
     for age, frame in enumerate(followed.frames[-2::-1], 1):
         numbers = followed.numbers[:, -1 - age]
         seen = numbers != UNSEEN

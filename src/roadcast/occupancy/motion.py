@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Complex, Float, Int
+from jaxtyping import Complex, Float, Int
 
 from roadcast.geometry import grid, pose
 from roadcast.occupancy.objects import UNSEEN, Objects, find_objects, follow, without
@@ -89,9 +89,11 @@ def carry(
         paint(labels, pose.apply(new_from_old, moved), objects.labels[own])
 
 
-def standing_grids(history: Sequence[Labels], followed: Followed, moving: Bool[np.ndarray, "n"]) -> list[Labels]:
+def standing_grids(
+    history: Sequence[Labels], followed: Followed, shifts: Complex[np.ndarray, "n steps"]
+) -> list[Labels]:
     """The history with only those objects that are still there and stay put."""
     grids = []
     for labels, frame, numbers in zip(history, followed.frames, followed.numbers.T, strict=True):
-        grids.append(without(labels, frame, ~np.isin(np.arange(len(frame.labels)), numbers[~moving])))
+        grids.append(without(labels, frame, ~np.isin(np.arange(len(frame.labels)), numbers[~shifts.any(axis=1)])))
     return grids

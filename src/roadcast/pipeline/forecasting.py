@@ -71,6 +71,7 @@ def read_past(history: Any, poses: Any, classes: Classes, ahead: int) -> Past:
     items = [history] if isinstance(history, str | os.PathLike) or getattr(history, "ndim", 0) == 3 else list(history)
     if not items:
         raise InputError("the history needs at least one grid")
+    known: Poses | None
     first = Path(items[0]) if isinstance(items[0], str | os.PathLike) else None
     if len(items) == 1 and first and (first.is_dir() or first.suffix.lower() == ".json"):
         recorded, known = read_sequence(first)
@@ -97,7 +98,7 @@ def read_past(history: Any, poses: Any, classes: Classes, ahead: int) -> Past:
         needs = f"{count} grids" + f" and {ahead} future steps" * bool(ahead)
         raise InputError(f"{source}: has {len(given)} poses, but {needs} need {count + ahead}")
     past = Past(grids, given[: len(given) - ahead], given[len(given) - ahead :])
-    if len(grids) > 1 and (share := agreement(*grids[-2:], past.poses[-2:])) < _FITTING:
+    if len(grids) > 1 and (share := agreement(grids[-2], grids[-1], past.poses[-2:])) < _FITTING:
         raise InputError(
             f"{source}: does not fit the history: moved by poses {len(past.poses) - 1} and {len(past.poses)}, only "
             f"{share:.0%} of the buildings and plants of the last two grids meet. Grids go oldest first, and "

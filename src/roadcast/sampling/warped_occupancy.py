@@ -51,7 +51,7 @@ class WarpedRollout:
 
     def _grids(self, drive: Drive, followed: Followed, motion: Motion, future: Poses) -> Iterator[Labels]:
         shifts, turns = shifts_of(motion), motion.turns.cpu().numpy()
-        standing = standing_grids(drive.history, followed, shifts.any(axis=1))
+        standing = standing_grids(drive.history, followed, shifts)
         for step, ego_from_world in enumerate(pose.invert(future)):
             moves = ego_from_world @ drive.past[-len(standing) :]
             labels = self._scenery(gather_evidence(standing, moves, step + 1, Window(), self.network.config.warp))

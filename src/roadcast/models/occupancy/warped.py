@@ -19,13 +19,13 @@ from roadcast.geometry import grid
 from roadcast.geometry.camera import Record
 from roadcast.models.occupancy.layers import MutualControl, SpatioTemporal, TransformationHead, mlp
 from roadcast.occupancy import cues
-from roadcast.occupancy.cues import STEPS, Cues
+from roadcast.occupancy.cues import STEPS, Cues, Movers
 from roadcast.occupancy.evidence import COLUMN_FEATURES, VOXEL_FEATURES, Evidence
 from roadcast.occupancy.sequence import HISTORY
 from roadcast.scene.classes import CLASSES, FREE
 
 Width = Annotated[int, Field(ge=16, le=1024, multiple_of=16)]
-_PATCH, _HEADS = 4, 4
+_PATCH, _HEADS, _PATH_WIDTH = 4, 4, 192
 _LOOK_AHEAD = (0, 3, 6)  # the steps at whose places an object reads the map
 _PER_LEVEL = 2  # the features that a column passes to each of its voxels alone
 
@@ -46,6 +46,29 @@ class Motion(NamedTuple):
     ego_moves: Float[Tensor, "steps 3"]
 
 
+def _silent(layer: nn.Linear) -> nn.Linear:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class Paths(nn.Module):
+    """Each object's shift and turn at every step. Untrained, it keeps its velocity."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.own, self.hidden = nn.Linear(cues.OBJECT_FEATURES, _PATH_WIDTH), nn.Linear(_PATH_WIDTH, _PATH_WIDTH)
+        self.out = _silent(nn.Linear(_PATH_WIDTH, 4 * STEPS))
+
+    def forward(self, movers: Movers, context: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+        features, _, headings, speeds = (_on(self.own.weight.device, array) for array in movers)
+        hidden = relu(self.hidden(relu(self.own(features) + context)))
+        gain, along, across, turn = self.out(hidden).float().tensor_split(4, dim=1)
+        elapsed = torch.arange(1, STEPS + 1, device=features.device)
+        shifts = torch.complex(speeds[:, None] * (1 + gain / 4) + along / 2, across / 4) * elapsed * headings[:, None]
+        return shifts, turn * elapsed / 20
+
+
 class MotionNetwork(nn.Module):
     def __init__(self, config: WarpedConfig) -> None:
         super().__init__()
@@ -58,12 +81,8 @@ class MotionNetwork(nn.Module):
             MutualControl(width, 2 * width, _HEADS, config.mutual_control) for _ in range(config.layers)
         )
         self.plan, self.head = nn.Linear(STEPS * width, STEPS * width), TransformationHead(width, 3)
-        context = cues.NEARBY_FEATURES + len(_LOOK_AHEAD) * width
-        self.own, self.context = nn.Linear(cues.OBJECT_FEATURES, 4 * width), nn.Linear(context, 4 * width)
-        self.paths = mlp(4 * width, 4 * width, 4 * STEPS)
-        for layer in (self.paths[-1], self.head.branches):  # at first, everything keeps its velocity
-            for parameter in layer.parameters():
-                nn.init.zeros_(parameter)
+        self.paths, self.context = Paths(), _silent(nn.Linear(len(_LOOK_AHEAD) * width, _PATH_WIDTH))
+        _silent(self.head.branches)
         self.side = side
 
     def forward(self, batch: Sequence[Cues]) -> list[Motion]:
@@ -81,20 +100,16 @@ class MotionNetwork(nn.Module):
         control = control + self.plan(control.flatten(1)).view_as(control)
         changes = self.head(control, tensor([one.commands for one in batch])).float()
         moves = tensor([one.last_move for one in batch])[:, None] + changes * changes.new_tensor([2, 0.3, 0.2])
-        return [Motion(*self._paths(one, tokens), move) for one, tokens, move in zip(batch, scene, moves, strict=True)]
+        return [
+            Motion(*self._paths(one.movers, tokens), move)
+            for one, tokens, move in zip(batch, scene, moves, strict=True)
+        ]
 
-    def _paths(self, given: Cues, scene: Float[Tensor, "side side width"]) -> tuple[Tensor, Tensor]:
-        objects, nearby, headings, speeds = (
-            _on(scene.device, array) for array in (given.objects, given.nearby, given.headings, given.speeds)
-        )
-        ahead = (given.places[:, None] + np.outer(given.headings * given.speeds, _LOOK_AHEAD)) / -grid.MINIMUM[0]
+    def _paths(self, movers: Movers, scene: Float[Tensor, "side side width"]) -> tuple[Tensor, Tensor]:
+        ahead = (movers.places[:, None] + np.outer(movers.headings * movers.speeds, _LOOK_AHEAD)) / -grid.MINIMUM[0]
         spots = _on(scene.device, np.stack([ahead.imag, ahead.real], axis=-1))
         read = grid_sample(scene.float().permute(2, 0, 1)[None], spots[None], "bilinear", "border", False)
-        context = self.context(torch.cat([nearby, rearrange(read, "1 c n k -> n (k c)") / 2], dim=1))
-        gain, along, across, turn = self.paths(relu(self.own(objects) + context)).float().tensor_split(4, dim=1)
-        elapsed = torch.arange(1, STEPS + 1, device=scene.device)
-        shifts = torch.complex(speeds[:, None] * (1 + gain / 4) + along / 2, across / 4) * elapsed * headings[:, None]
-        return shifts, turn * elapsed / 20
+        return self.paths(movers, self.context(rearrange(read, "1 c n k -> n (k c)") / 4))
 
 
 class _Block(nn.Module):

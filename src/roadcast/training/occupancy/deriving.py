@@ -23,7 +23,7 @@ _RECORDED, _ANOTHER_EGO = 0.6, 0.6
 def derive(recorded: Sequence[Scene], rng: np.random.Generator) -> GridSequence:
     """A stretch of a recorded or generated scene, with a new roadside, as exact voxels or as a lidar would see it."""
     scene = (
-        _retold(recorded[rng.integers(len(recorded))], rng)
+        _retold(recorded[int(rng.integers(len(recorded)))], rng)
         if recorded and rng.random() < _RECORDED
         else _generated(rng)
     )

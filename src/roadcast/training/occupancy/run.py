@@ -5,13 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from roadcast.checkpoints.warped_occupancy import WarpedInfo
 from roadcast.geometry.camera import Record
 from roadcast.training.occupancy.data import Library, OccupancyData, Sources
 from roadcast.training.occupancy.geniedrive import GenieDriveSettings, fit_geniedrive
-from roadcast.training.occupancy.warped import WarpedRecipe, WarpedSettings
+from roadcast.training.occupancy.warped import WarpedSettings, fit_warped
 from roadcast.training.run import check_run_folder, write_settings
-from roadcast.training.trainer import fit, make_accelerator
+from roadcast.training.trainer import make_accelerator
 
 
 class OccupancySettings(Record):
@@ -37,7 +36,6 @@ def run_occupancy_training(settings: OccupancySettings, root: Path, folder: Path
     train, validation = Library(folder / "sequences", "train"), Library(folder / "sequences", "validation")
     if settings.geniedrive:
         fit_geniedrive(settings.geniedrive, train, validation, folder, accelerator)
-    elif warped := settings.warped:
-        info = WarpedInfo(licence=settings.data.licence, network=warped.network)
-        fit(WarpedRecipe(info, train, validation, warped.batch), warped.schedule, folder, accelerator)
+    elif settings.warped:
+        fit_warped(settings.warped, settings.data.licence, train, validation, folder, accelerator)
     return folder / "model"

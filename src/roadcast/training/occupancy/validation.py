@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roadcast.evaluation.occupancy import Confusion
+from roadcast.evaluation.occupancy import AVERAGED, Confusion
 from roadcast.occupancy.cues import STEPS
 from roadcast.occupancy.sequence import Forecaster, GridSequence, drive_at
 from roadcast.render.grid_views import from_above
@@ -15,7 +15,8 @@ _MOST, _SHOWN = 64, 6
 
 def validate_forecaster(forecaster: Forecaster, sequences: Sequence[GridSequence]) -> Validation:
     """The mean mIoU at 1, 2 and 3 s, from the middle of each sequence. The picture has forecasts over their truths."""
-    pooled, sheet = {seconds: Confusion() for seconds in (1, 2, 3)}, []
+    pooled = {seconds: Confusion() for seconds in AVERAGED}
+    sheet: list[np.ndarray] = []
     for index in range(0, len(sequences), -(-len(sequences) // _MOST)):
         sequence = sequences[index]
         now = (len(sequence.grids) - STEPS + 2) // 2

@@ -8,30 +8,34 @@ from typing import Annotated
 import cv2
 import numpy as np
 import torch
+from accelerate import Accelerator
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, grid_sample
+from torch.nn.functional import cross_entropy
 
-from roadcast.checkpoints.folder import save_folder
+from roadcast.checkpoints.folder import load_network, save_folder
 from roadcast.checkpoints.warped_occupancy import WarpedInfo
 from roadcast.formats.grid_folder import LazyGrids
 from roadcast.geometry import grid, pose
 from roadcast.geometry.camera import Record
-from roadcast.models.occupancy.warped import Motion, WarpedConfig, WarpedForecaster
-from roadcast.occupancy.cues import STEPS, gather_cues, moves_between
+from roadcast.models.occupancy.warped import Motion, Paths, WarpedConfig, WarpedForecaster
+from roadcast.occupancy.cues import STEPS, gather_cues
 from roadcast.occupancy.evidence import Evidence, Window, gather_evidence
 from roadcast.occupancy.motion import Followed, follow_history, standing_grids
-from roadcast.occupancy.objects import MOVABLE, Objects
-from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, Labels, drive_at
+from roadcast.occupancy.objects import MOVABLE
+from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, Labels
 from roadcast.sampling.hardware import prefers_bfloat16
 from roadcast.sampling.warped_occupancy import WarpedRollout, shifts_of
 from roadcast.scene.classes import FREE
 from roadcast.training.occupancy.losses import lovasz_softmax
+from roadcast.training.occupancy.paths import PathRecipe, goals_of, path_loss, split_at
 from roadcast.training.occupancy.validation import validate_forecaster
-from roadcast.training.trainer import Schedule, Validation
+from roadcast.training.trainer import Schedule, Validation, fit
 
-_CROP, _SCORED, _POINTS = 96, 12_000, 12
-_BY_COMMANDS, _SHORT_HISTORY, _SHORT_PLAN = 0.35, 0.1, 0.1
+_CROP, _SCORED, _PATH_STEPS = 96, 12_000, 3000
+_BY_COMMANDS = (0.2, 0.8)  # the share of examples that commands steer, when they go straight and when they turn
+_SHORT_HISTORY, _SHORT_PLAN = 0.1, 0.1
+_PACES = {"motion.paths": 0.03, "motion.context": 0.15, "motion": 0.5, "": 1.0}
 _MIRROR = np.diag([1, -1, 1, 1])
 
 
@@ -43,15 +47,23 @@ class WarpedSettings(Record):
 
 class WarpedRecipe:
     def __init__(
-        self, info: WarpedInfo, train: Sequence[GridSequence], validation: Sequence[GridSequence], batch: int
+        self,
+        info: WarpedInfo,
+        train: Sequence[GridSequence],
+        validation: Sequence[GridSequence],
+        batch: int,
+        paths: Path,
     ) -> None:
         self.info, self.train, self.validation, self.batch = info, train, validation, batch
+        self.paths = paths
 
     def build(self) -> WarpedForecaster:
-        return WarpedForecaster(self.info.network)
+        model = WarpedForecaster(self.info.network)
+        model.motion.paths = load_network(self.paths, Paths)
+        return model.train()
 
     def pace(self, parameter: str) -> float:
-        return 0.5 if parameter.startswith("motion") else 1.0
+        return next(pace for prefix, pace in _PACES.items() if parameter.startswith(prefix))
 
     def export(self, model: nn.Module, folder: Path) -> None:
         save_folder(model, self.info, folder)
@@ -64,14 +76,15 @@ class WarpedRecipe:
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         drives, truths = zip(*(self._draw(rng) for _ in range(self.batch)), strict=True)
         followed = [follow_history(drive.history, drive.past) for drive in drives]
-        motions = model([gather_cues(*pair) for pair in zip(drives, followed, strict=True)])
+        cues = [gather_cues(*pair) for pair in zip(drives, followed, strict=True)]
         terms: dict[str, list[Tensor]] = defaultdict(list)
         scored = []
-        for drive, truth, objects, motion in zip(drives, truths, followed, motions, strict=True):
-            terms["objects"].append(_object_loss(objects.now, motion, drive, truth, rng))
+        for drive, truth, objects, given, motion in zip(drives, truths, followed, cues, model(cues), strict=True):
+            goals = goals_of(objects.now, given.movers, drive, truth, rng)
+            terms["objects"].append(path_loss(motion.shifts, motion.turns, goals))
             terms["ego"].append(_ego_loss(motion, drive, truth) * (drive.future is None))
-            evidence, labels = self._crop(drive, truth, objects, motion, rng)
-            scored.append((model(evidence), torch.from_numpy(labels).to(device).long()))
+            evidence, answers = self._crop(drive, truth, objects, motion, rng)
+            scored.append((model(evidence), torch.from_numpy(answers).to(device).long()))
         logits, labels = (torch.cat(parts) for parts in zip(*scored, strict=True))
         empty = logits.sum()  # 0, with a gradient
         return {name: torch.stack(values).mean() for name, values in terms.items()} | {
@@ -80,28 +93,27 @@ class WarpedRecipe:
         }
 
     def _draw(self, rng: np.random.Generator) -> tuple[Drive, GridSequence]:
-        grids, poses = self.train[rng.integers(len(self.train))]
+        grids, poses = self.train[int(rng.integers(len(self.train)))]
         if rng.random() < 0.5:
             plain = grids
             grids, poses = LazyGrids(len(poses), lambda n: cv2.flip(plain[n], 1)), _MIRROR @ poses @ _MIRROR
-        now = int(rng.integers(HISTORY - 1, len(poses) - STEPS))
-        drive = drive_at(GridSequence(grids, poses), now, STEPS)
-        truth = GridSequence(LazyGrids(STEPS, lambda step: grids[now + 1 + step]), poses[now + 1 : now + 1 + STEPS])
+        drive, truth = split_at(GridSequence(grids, poses), int(rng.integers(HISTORY - 1, len(poses) - STEPS)))
         if rng.random() < _SHORT_HISTORY:
-            drive = drive._replace(history=drive.history[rng.integers(1, HISTORY) :])
-        if rng.random() < _BY_COMMANDS:
-            return drive._replace(future=None), truth
-        return drive._replace(
-            commands=drive.commands[: rng.integers(1, STEPS)]
-        ) if rng.random() < _SHORT_PLAN else drive, truth
+            drive = drive._replace(history=drive.history[int(rng.integers(1, HISTORY)) :])
+        if rng.random() < _BY_COMMANDS[drive.commands[0] != "straight"]:
+            drive = drive._replace(future=None)
+        elif rng.random() < _SHORT_PLAN:
+            drive = drive._replace(commands=drive.commands[: int(rng.integers(1, STEPS))])
+        return drive, truth
 
     def _crop(
         self, drive: Drive, truth: GridSequence, followed: Followed, motion: Motion, rng: np.random.Generator
     ) -> tuple[Evidence, Labels]:
         """Evidence for some voxels of a window of one future grid, with their true labels."""
         step = int(rng.integers(STEPS))
-        window = Window(*rng.integers(-30, grid.SHAPE[0] - _CROP + 30, 2).clip(0, grid.SHAPE[0] - _CROP), _CROP)
-        standing = standing_grids(drive.history, followed, shifts_of(motion).any(axis=1))
+        x, y = rng.integers(-30, grid.SHAPE[0] - _CROP + 30, 2).clip(0, grid.SHAPE[0] - _CROP)  # often at an edge
+        window = Window(x, y, _CROP)
+        standing = standing_grids(drive.history, followed, shifts_of(motion))
         moves = pose.invert(truth.world_from_ego[step]) @ drive.past[-len(standing) :]
         columns, voxels, features = gather_evidence(standing, moves, step + 1, window, self.info.network.warp)
         chosen = rng.permutation(len(voxels))[:_SCORED]
@@ -111,41 +123,27 @@ class WarpedRecipe:
 
 
 def _ego_loss(motion: Motion, drive: Drive, truth: GridSequence) -> Tensor:
-    moves = moves_between(np.concatenate([drive.past[-1:], truth.world_from_ego]))
-    errors = motion.ego_moves - motion.ego_moves.new_tensor(moves)
-    return (errors.abs() * errors.new_tensor([0.1, 0.2, 2])).sum(dim=1).mean()
+    """Of the places and headings that the moves add up to. Each move alone would mostly be straight on."""
+    ahead, left, turns = motion.ego_moves.T
+    headings = turns.cumsum(0)
+    places = (torch.complex(ahead, left) * torch.exp(1j * (headings - turns))).cumsum(0)
+    true = headings.new_tensor(pose.to_state(pose.invert(drive.past[-1]) @ truth.world_from_ego)[:, :3])
+    errors = torch.stack([places.real, places.imag, headings], dim=1) - true
+    return (errors.abs() @ errors.new_tensor([0.05, 0.15, 0.7])).mean()
 
 
-def _object_loss(
-    objects: Objects, motion: Motion, drive: Drive, truth: GridSequence, rng: np.random.Generator
-) -> Tensor:
-    """How far each carried footprint lies from anything of its class, at three steps. Large misses count little."""
-    counts = np.bincount(objects.owners, minlength=len(objects.labels))
-    picks = (np.cumsum(counts) - counts)[:, None] + (rng.random((len(counts), _POINTS)) * counts[:, None]).astype(int)
-    points = grid.centres(objects.voxels[np.argsort(objects.owners, kind="stable")[picks]])[..., :2] @ [1, 1j]
-    centres = objects.centres[:, None, :2] @ [1, 1j]
-    classes, kinds = np.unique(objects.labels, return_inverse=True)
-    weights = objects.columns / np.array([objects.columns[kinds == kind].max() for kind in kinds])
-    tensor = motion.shifts.new_tensor
-    loss = motion.turns.square().sum() * 1e-3 + 0 * motion.shifts.abs().sum()
-    for step in rng.integers(2, size=3) + np.arange(0, STEPS, 2) if len(classes) else ():
-        move = pose.invert(truth.world_from_ego[step]) @ drive.past[-1]
-        turned = tensor(points - centres) * torch.exp(1j * motion.turns[:, step, None])
-        carried = (tensor(centres) + motion.shifts[:, step, None] + turned) * complex(*move[:2, 0]) + complex(
-            *move[:2, 3]
-        )
-        spots = torch.view_as_real(carried / -grid.MINIMUM[0]).flip(-1)
-        fields = torch.from_numpy(_distances(truth.grids[step], classes)).to(spots.device)
-        distances = grid_sample(fields[None], spots[None], "bilinear", "border", False)[0, kinds, np.arange(len(kinds))]
-        counted = (spots.abs().amax(dim=-1) < 0.97) * spots.new_tensor(weights)[:, None]
-        loss = loss + (torch.log1p(distances) * counted).sum() / (3 * _POINTS * (weights.sum() + 4))
-    return loss
-
-
-def _distances(labels: Labels, classes: np.ndarray) -> np.ndarray:
-    """For each class, each column's distance in voxels from the nearest that holds it, up to 10 m."""
-    flat = np.flatnonzero(labels.ravel() <= classes.max())
-    absent = np.ones((classes.max() + 1, grid.SHAPE[0] * grid.SHAPE[1]), np.uint8)
-    absent[labels.ravel()[flat], flat // grid.SHAPE[2]] = 0
-    fields = [cv2.distanceTransform(mask.reshape(grid.SHAPE[:2]), cv2.DIST_L2, 3) for mask in absent[classes]]
-    return np.minimum(fields, np.float32(25))
+def fit_warped(
+    settings: WarpedSettings,
+    licence: str | None,
+    train: Sequence[GridSequence],
+    validation: Sequence[GridSequence],
+    folder: Path,
+    accelerator: Accelerator,
+) -> None:
+    """The objects' paths alone, in `folder/paths`, and then the whole. Each stage resumes by itself."""
+    steps, seed = min(_PATH_STEPS, settings.schedule.steps), settings.schedule.seed
+    first = Schedule(steps=steps, learning_rate=3e-3, weight_decay=0.3, ema_decay=0, validate_every=steps, seed=seed)
+    fit(PathRecipe(train, validation, seed), first, folder / "paths", accelerator)
+    info = WarpedInfo(licence=licence, network=settings.network)
+    recipe = WarpedRecipe(info, train, validation, settings.batch, folder / "paths" / "model")
+    fit(recipe, settings.schedule, folder, accelerator)
