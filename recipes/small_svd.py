@@ -36,7 +36,8 @@ HELD_OUT = ["kitti-turn", "cosmos-8.mp4", "cosmos-9.mp4"]
 FRAMES, HEIGHT, WIDTH, GAIN = 4, 32, 48, 2.0
 STOCK = Sampling(guidance=Guidance(scale=3.0, shape="ramp"))
 FAST = STOCK.adjusted(fast=True)
-STUDENT = student_sampling(FAST, 4)
+LESSONS = FAST.model_copy(update={"steps": 18, "guidance": Guidance(scale=3.0, shape="ramp", between=(0.05, 700))})
+STUDENT = student_sampling(LESSONS, 4)
 
 
 def read(path: Path) -> Tensor:
@@ -159,7 +160,7 @@ class Distilling(Teaching):
         self.teacher, self.clean = teacher, self.draw(np.random.default_rng(1), count)
         noise, network = torch.randn(self.clean.shape, generator=torch.Generator().manual_seed(1)), self.build()
         pairs = zip(noise.split(2), map(conditioning, self.clean.split(2)), strict=True)
-        self.lessons = torch.cat([demonstrate(network, *pair, FAST, STUDENT.steps) for pair in pairs])
+        self.lessons = torch.cat([demonstrate(network, *pair, LESSONS, STUDENT.steps) for pair in pairs])
 
     def build(self) -> nn.Module:
         return SmallSVD.load(self.teacher)
@@ -191,12 +192,12 @@ def measure(data: Path, out: Path) -> None:
     unet = UNetSpatioTemporalConditionModel.from_pretrained(out / "model")
     stock = Stock(VaeConfig(block_out_channels=(32, 32)).build(), None, unet, svd_scheduler(), None)
     stock.set_progress_bar_config(disable=True)
-    rng, cases = np.random.default_rng(2), []
+    rng, cases = np.random.default_rng(3), []
     for clip in 2 * [read(data / "clips" / name) for name in HELD_OUT]:
         real = crop(clip, rng)[None]
         noise, given = torch.from_numpy(rng.standard_normal(real.shape, np.float32)), conditioning(real)
         cases.append(Case(noise, given, stock.sample(noise, given, EXACT_STEPS), real))
-    ours = functools.partial(sample, SmallSVD.load(out))
+    ours = functools.partial(sample, SmallSVD.load(out), batched=True)
     samplers = {
         "Diffusers' stock loop, 50 Euler steps": functools.partial(stock.sample, steps=STOCK.steps),
         "Our loop, 50 Euler steps": functools.partial(ours, settings=STOCK),

@@ -24,7 +24,6 @@ from roadcast.checkpoints.svd_folder import UNET
 from roadcast.checkpoints.vista import VistaInfo
 from roadcast.checkpoints.wan_folder import CODEC, TRANSFORMER, Footage, WanInfo
 from roadcast.models.noise import Sampling
-from roadcast.models.svd_unet import UNetConfig
 from roadcast.models.vista import FRAMES
 from roadcast.models.wan import WanConfig
 from roadcast.models.wan_codec import CodecConfig
@@ -69,14 +68,7 @@ class VistaJob:
     def stock(self, placement: Placement) -> Clip:
         from transformers import CLIPImageProcessor  # which warns without torchvision
 
-        unet, channels = self.info.unet, self.info.vae.latent_channels
-        config = UNetConfig(
-            widths=unet.block_out_channels,
-            heads=unet.num_attention_heads,
-            attention=(True,) * (len(unet.block_out_channels) - 1) + (False,),
-            layers=unet.layers_per_block,
-            image_context=unet.cross_attention_dim,
-        )
+        config, channels = self.info.unet.layout(), self.info.vae.latent_channels
         networks = self.info.vae.build(), self.info.image_encoder.build(), config.build_stock(2 * channels, channels)
         pipeline = StableVideoDiffusionPipeline(*networks, svd_scheduler(), CLIPImageProcessor())
         pipeline.to(placement.device, placement.parts[UNET].dtype)

@@ -24,7 +24,7 @@ PURE_NOISE = 1e6
 """Stands for flow matching's first level, which is infinite."""
 # A multistep solver needs levels that are nearly even in their logarithm. The papers' end in leaps that upset it.
 _FAST = {"solver": "unipc", "sigma_min": 0.02, "rho": 15.0, "shift": 0.0, "cache": 0.0}
-_FAST_STEPS, _GUIDED_ABOVE = 18, 0.05
+_FAST_STEPS, _GUIDED_ABOVE = 20, 0.03
 
 
 class Guidance(Record):

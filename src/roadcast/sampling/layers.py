@@ -36,7 +36,7 @@ def slice_layers(network: nn.Module) -> None:
         elif isinstance(layer, ResnetBlock2D | Upsample2D):
             layer.forward = functools.partial(_in_slices, layer, 0)
         elif type(layer) is nn.Conv3d and layer.kernel_size == (3, 1, 1):
-            layer.forward = functools.partial(_in_slices, layer, 3)
+            layer.forward = functools.partial(_in_slices, layer, 3)  # type: ignore[method-assign]
         elif isinstance(layer, AlphaBlender):
             layer.forward = functools.partial(_blend, layer)
 

@@ -60,9 +60,9 @@ class Placement:
         return (peak + RESERVE) / GIGABYTE
 
     def batches(self, name: str) -> bool:
-        """Whether a denoiser takes both branches of guidance at once: only if one is too small to fill a GPU."""
+        """Whether a denoiser takes both branches of guidance at once: only if one is too small to fill the device."""
         fit = self.parts[name]
-        return self.device.type == "cuda" and not (fit.sliced or self.offloaded) and 2 * fit.working < RESERVE
+        return not (fit.sliced or self.offloaded) and 2 * fit.working < RESERVE
 
     def describe(self) -> dict[str, Any]:
         """For a run's report."""

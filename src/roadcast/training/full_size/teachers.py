@@ -90,7 +90,7 @@ class Teacher:
     """Making one reads only its config."""
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = find_folder(folder, {}, "a full-size model's folder").absolute()
+        self.folder = find_folder(folder, {}, "a converted model").absolute()
         self.info: Info = read_info(self.folder, VistaInfo, GenSceneInfo, DriveDreamer2Info, WanInfo)
         self.part = TRANSFORMER if isinstance(self.info, WanInfo) else UNET
         if self.info.sampling.distilled:
