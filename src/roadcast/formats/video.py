@@ -30,7 +30,7 @@ def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
             for index, frame in enumerate(container.decode(stream)):
                 if min(frame.width, frame.height) < MIN_SIDE:
                     raise InputError(f"{path}: too small; each side needs {MIN_SIDE} pixels")
-                time = float(index / (stream.guessed_rate or 25) if frame.pts is None else frame.time)
+                time = float(index / (stream.guessed_rate or 25) if frame.time is None else frame.time)
                 start = time if start is None else start
                 yield time - start, lambda frame=frame: _pixels(frame)  # type: ignore[misc]
             if start is None:

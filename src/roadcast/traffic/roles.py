@@ -5,22 +5,22 @@ from typing import Any
 
 from roadcast.scene.classes import Category
 from roadcast.scene.roadmap import Side
-from roadcast.scene.tracks import EGO
+from roadcast.scene.tracks import EGO, USUAL_SIZES
 from roadcast.traffic.network import SIGN
 from roadcast.traffic.script import ON_FOOT, THINGS, Agent, Kind
 
 Size = tuple[float, float, float]
 KINDS: dict[Kind, tuple[Category, Size, float]] = {  # with the top of its usual speed
-    "car": ("car", (4.5, 1.85, 1.55), 60),
+    "car": ("car", USUAL_SIZES["car"], 60),
     "van": ("car", (5.5, 2.0, 2.2), 60),
-    "truck": ("truck", (7.6, 2.4, 3.2), 60),
-    "bus": ("bus", (11.0, 2.5, 3.2), 60),
-    "construction_vehicle": ("construction_vehicle", (6.5, 2.4, 3.0), 14),
-    "motorcycle": ("motorcycle", (2.1, 0.8, 1.6), 60),
-    "bicycle": ("bicycle", (1.75, 0.6, 1.7), 4.8),
-    "pedestrian": ("pedestrian", (0.65, 0.62, 1.74), 1.5),
-    "traffic_cone": ("traffic_cone", (0.4, 0.4, 0.7), 1.5),
-    "barrier": ("barrier", (0.6, 2.2, 1.0), 1.5),
+    "truck": ("truck", USUAL_SIZES["truck"], 60),
+    "bus": ("bus", USUAL_SIZES["bus"], 60),
+    "construction_vehicle": ("construction_vehicle", USUAL_SIZES["construction_vehicle"], 14),
+    "motorcycle": ("motorcycle", USUAL_SIZES["motorcycle"], 60),
+    "bicycle": ("bicycle", USUAL_SIZES["bicycle"], 4.8),
+    "pedestrian": ("pedestrian", USUAL_SIZES["pedestrian"], 1.5),
+    "traffic_cone": ("traffic_cone", USUAL_SIZES["traffic_cone"], 1.5),
+    "barrier": ("barrier", USUAL_SIZES["barrier"], 1.5),
     "obstacle": ("others", (1.0, 0.7, 0.7), 1.8),
 }
 MIX: dict[Kind, float] = {"car": 0.74, "van": 0.09, "truck": 0.08, "bus": 0.04, "motorcycle": 0.05}
