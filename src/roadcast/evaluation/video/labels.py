@@ -1,7 +1,8 @@
 """Label agreement: whether a detector sees the vehicles that a run's labels name, and no others."""
 
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -10,15 +11,19 @@ from jaxtyping import Bool, Float
 from scipy.optimize import linear_sum_assignment
 
 from roadcast.evaluation.video.verdict import Verdict
-from roadcast.evaluation.video.videos import Video, spread
+from roadcast.evaluation.video.videos import Video, View, photos_by, spread
 from roadcast.formats.images import Picture
+from roadcast.geometry.camera import fit
+from roadcast.pipeline.recordings import load_shot
 from roadcast.progress import track
+from roadcast.render.renderer import Renderer
 
 Boxes = Float[np.ndarray, "boxes 4"]
+Labels = list[dict[str, Any]]  # as in boxes2d.json
 Detector = Callable[[Picture], Boxes]
 MIN_HEIGHT, MIN_VISIBLE, MIN_IOU = 20, 0.5, 0.4
 _SOUGHT = ("car", "truck", "bus")
-_ALSO_VEHICLES = ("trailer", "construction_vehicle")
+_VEHICLES = (*_SOUGHT, "trailer", "construction_vehicle")
 _GREEN, _RED, _YELLOW = (40, 220, 90), (255, 50, 50), (255, 220, 0)
 
 
@@ -44,11 +49,11 @@ def _unlabelled(labels: Boxes, detections: Boxes) -> Bool[np.ndarray, "detection
     return ~(_shared(detections, labels) > MIN_IOU * _areas(detections)[:, None]).any(axis=1)
 
 
-def _boxes(rows: Sequence[dict[str, Any]]) -> Boxes:
+def _boxes(rows: Labels) -> Boxes:
     return np.reshape([row["box"] for row in rows], (-1, 4))
 
 
-def _judge_frame(picture: Picture, rows: list[dict[str, Any]], detect: Detector) -> Counter:
+def _judge_frame(picture: Picture, rows: Labels, detect: Detector) -> Counter:
     """Also draws the outcome on the picture."""
     sought = _boxes([row for row in rows if row["category"] in _SOUGHT and row["visible"] > MIN_VISIBLE])
     sought, detections = sought[sought[:, 3] - sought[:, 1] >= MIN_HEIGHT], detect(picture)
@@ -62,32 +67,53 @@ def _judge_frame(picture: Picture, rows: list[dict[str, Any]], detect: Detector)
     )
 
 
-def judge_labels(videos: Sequence[Video], detect: Detector, protocol: dict[str, Any], samples: int) -> Verdict:
-    """A run's given frames are real, so they have a row of their own: what the detector makes of real pictures."""
+def _run_frames(video: Video, view: View, samples: int) -> Iterator[tuple[Picture, Labels]]:
+    if video.labelled:
+        frames = spread(view.scored, samples)
+        rows = [row for row in video.labelled.labels("boxes2d") if row["camera"] == view.name]
+        for frame, picture in zip(frames, view.read(frames), strict=True):
+            yield picture, [row for row in rows if row["frame"] == frame]
+
+
+def _scene_photos(video: Video, view: View, samples: int) -> Iterator[tuple[Picture, Labels]]:
+    """A scene's photos, labelled from its tracks as a run's frames are."""
+    if (scene := video.scene) and scene.agents and view.camera:
+        photos = photos_by(scene, view.name)
+        for index in spread(view.scored, samples):
+            shot = load_shot(scene, photos[index])
+            renderer = Renderer(scene, [view.camera], [shot], until=shot.time)
+            (drawn,) = renderer.render(shot.time + shot.delay, {view.name: shot.world_from_camera}).views
+            tracks = renderer.world.agents.tracks
+            rows = [{"category": tracks[i].category, "box": box, "visible": visible} for i, box, visible in drawn.boxes]
+            yield fit(shot.image, view.size), rows
+
+
+def judge_labels(
+    videos: Sequence[Video], real: Sequence[Video], detect: Detector, protocol: dict[str, Any], samples: int
+) -> Verdict:
     verdict = Verdict(
         protocol
         | {
             "labelled": f"{', '.join(_SOUGHT)}; {MIN_HEIGHT} pixels high or more; over {MIN_VISIBLE:.0%} visible",
             "found": f"matched one to one at an IoU above {MIN_IOU}",
             "without_label": f"{MIN_HEIGHT} pixels high or more, and at most {MIN_IOU:.0%} inside any vehicle's label",
+            "real": "the same on the photos of the real scenes that have tracks",
         }
     )
+    names = {view.name for video in videos for view in video.views}
     totals: dict[str, Counter] = defaultdict(Counter)
-    for video in videos:
-        rows = defaultdict(list)
-        for row in video.labelled.labels("boxes2d") if video.labelled else ():
-            if row["category"] in _SOUGHT + _ALSO_VEHICLES:
-                rows[row["camera"], row["frame"]].append(row)
-        for view in video.views if video.labelled else ():
-            for name, chosen in ((view.name, view.scored), (f"{view.name}, given frames", view.given)):
-                frames, drawn = spread(chosen, samples), []
-                for frame, picture in zip(frames, track(view.read(frames), "Detecting", len(frames)), strict=True):
-                    totals[name].update(_judge_frame(picture, rows[view.name, frame], detect))
-                    drawn += [picture] if frame in spread(frames, 3) else []
-                if drawn:
-                    verdict.show(f"{video.path}, {name}: found (green), missed (red), without a label (yellow)", *drawn)
+    for suffix, group, labelled_frames in (("", videos, _run_frames), (", real", real, _scene_photos)):
+        for video, view in [(each, view) for each in group for view in each.views if view.name in names]:
+            worst: list[tuple[int, Picture]] = []
+            for picture, rows in track(labelled_frames(video, view, samples), f"Detecting in {view.name}"):
+                counts = _judge_frame(picture, [row for row in rows if row["category"] in _VEHICLES], detect)
+                totals[view.name + suffix].update(counts)
+                faults = counts["labelled"] - counts["found"] + counts["without_label"]
+                worst = heapq.nlargest(3, [*worst, (faults, picture)], key=lambda entry: entry[0])
+            if worst:
+                key = "found (green), missed (red), without a label (yellow)"
+                verdict.show(f"{video.path}, {view.name}, the worst frames: {key}", *(entry[1] for entry in worst))
     for name, total in totals.items():
-        verdict.scores[name] = {
-            "share_found": total["found"] / total["labelled"] if total["labelled"] else None
-        } | total
+        share = total["found"] / total["labelled"] if total["labelled"] else None
+        verdict.scores[name] = {"share_found": share, **total}
     return verdict.or_else("no labelled run has a frame to score")

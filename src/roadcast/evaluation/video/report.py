@@ -51,7 +51,7 @@ def describe(videos: Sequence[Video]) -> list[dict[str, Any]]:
             "views": len(video.views),
             "size": "{}x{}".format(*video.front.size),
             "frames": len(video.front.times),
-            "given": len(video.front.given),
+            "given": len(video.front.times) - len(video.front.scored),
         }
         | ({"model": video.run.report["model"]} if video.run else {})
         for video in videos

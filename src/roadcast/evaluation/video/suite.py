@@ -76,9 +76,9 @@ class Suite:
             if not any(video.labelled for video in self.videos):
                 raise NotMeasuredError("needs a run with labels")
             detect, protocol = self._load("detr")
-            return lambda videos: labels.judge_labels(videos, detect, protocol, samples)
+            return lambda videos: labels.judge_labels(videos, self._beside(videos), detect, protocol, samples)
         judges: dict[str, Judge] = {
-            "look": lambda videos: pictures.judge_look(videos, self.real, samples),
+            "look": lambda videos: pictures.judge_look(videos, self._beside(videos), samples),
             "future": lambda videos: pictures.judge_future(videos, self.futures),
             "flicker": lambda videos: consistency.judge_flicker(videos, samples),
             "overlap": lambda videos: consistency.judge_overlap(videos, samples),
@@ -86,6 +86,10 @@ class Suite:
             "drift": self._drift,
         }
         return judges[name]
+
+    def _beside(self, videos: Sequence[Video]) -> Sequence[Video]:
+        """The real footage has its rows once, and not again beside each of drift's windows."""
+        return self.real if videos is self.videos else ()
 
     def _load(self, network: str, *options: str) -> tuple[Any, dict[str, Any]]:
         if (source := getattr(self.settings, network)) is None:
@@ -150,4 +154,4 @@ class Suite:
 
 def _window(view: View, late: bool) -> View:
     frames = range(len(view.times))[slice(-WINDOW, None) if late else slice(WINDOW)]
-    return replace(view, scored=[frame for frame in view.scored if frame in frames], given=())
+    return replace(view, scored=[frame for frame in view.scored if frame in frames])

@@ -1,7 +1,7 @@
 """Runs, video files, folders of frames, scenes and photos, all as views whose frames are read on demand."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from roadcast.geometry import odometry, pose, rig
 from roadcast.geometry.camera import Camera, fit
 from roadcast.pipeline.plan import SAME_MOMENT
 from roadcast.pipeline.recordings import plain_camera
+from roadcast.scene.scene import Photo, Scene
 
 PLAIN = "video"
 """The name of a view that no rig names."""
@@ -37,7 +38,6 @@ class View:
     """The frames to judge, which leaves out those that the model was given."""
     camera: Camera | None = None
     world_from_camera: pose.Pose | None = None
-    given: Sequence[int] = ()
 
     def read(self, frames: Iterable[int]) -> Iterator[Picture]:
         """Each of these frames once, in order of time."""
@@ -50,9 +50,8 @@ class View:
         if read < len(wanted):
             raise InputError(f"a run's {self.name} has fewer frames than its labels; generate the run again")
 
-    def without(self, given: Iterable[int]) -> "View":
-        given = {*self.given, *given}
-        return replace(self, scored=[frame for frame in self.scored if frame not in given], given=sorted(given))
+    def without(self, given: Container[int]) -> "View":
+        return replace(self, scored=[frame for frame in self.scored if frame not in given])
 
     def resized(self, size: Size) -> "View":
         return replace(self, size=size, camera=self.camera and self.camera.resized(size))
@@ -69,6 +68,8 @@ class Video:
     path: Path
     views: list[View]
     run: Run | None = None
+    scene: Scene | None = None
+    """If it is a scene's photos."""
 
     @property
     def front(self) -> View:
@@ -106,7 +107,7 @@ def open_video(path: Path, given: int = 0) -> Video:
     else:
         is_photo = path.suffix.lower() in SUFFIXES and not path.is_dir()
         video = Video(path, [_clip_view(Clip(path, [path], np.zeros(1)) if is_photo else open_clip(path))])
-    return video.with_views(lambda view: view.without(range(min(given, len(view.times)))))
+    return video.with_views(lambda view: view.without(range(given)))
 
 
 def _clip_view(clip: Clip) -> View:
@@ -120,16 +121,20 @@ def _clip_view(clip: Clip) -> View:
     return replace(view, camera=motion.camera, world_from_camera=motion.world_from_ego @ motion.camera.ego_from_camera)
 
 
+def photos_by(scene: Scene, camera: str) -> list[Photo]:
+    return sorted((photo for photo in scene.photos if photo.camera == camera), key=lambda photo: photo.time)
+
+
 def _open_scene(path: Path) -> Video:
     scene, views = load_scene(path), []
     for camera in scene.rig or ():
-        if photos := sorted((photo for photo in scene.photos if photo.camera == camera.name), key=lambda p: p.time):
+        if photos := photos_by(scene, camera.name):
             loaders = [functools.partial(read_image, photo.file) for photo in photos]
             times = np.array([photo.time for photo in photos])
             views.append(View(camera.name, camera.size, times, loaders.copy, range(len(photos)), camera))
     if not views:
         raise InputError(f"{path}: the scene has no photos; give a run that was generated from it")
-    return Video(path, views)
+    return Video(path, views, scene=scene)
 
 
 def _open_run(run: Run) -> Video:
@@ -146,7 +151,9 @@ def _open_run(run: Run) -> Video:
         def loaders() -> Iterator[Callable[[], Picture]]:
             return (picture.copy for picture in run.frames(camera.name))
 
-        return View(camera.name, camera.size, start + times, loaders, range(len(times)), camera, path).without(given)
+        return View(camera.name, camera.size, start + times, loaders, range(len(times)), camera, path).without(
+            set(given)
+        )
 
     with validating(run.folder / "labels" / "calibration.json"):
         cameras = [Camera.model_validate(camera) for camera in run.labels("calibration")["cameras"]]
