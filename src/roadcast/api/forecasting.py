@@ -65,6 +65,7 @@ def evaluate_occupancy(
     *,
     nuscenes: File | None = None,
     scripts: int = 0,
+    voxelise: bool = False,
     model: File = "occupancy",
     seconds: int = 6,
     every: int = 1,
@@ -77,20 +78,21 @@ def evaluate_occupancy(
         scenes: Grid sequences, or scene files. A scene without grids is voxelised from its map and tracks.
         nuscenes: A nuScenes root with Occ3D's gts folder in it. Its official validation scenes are scored.
         scripts: Also score this many generated scenes, which training never draws.
+        voxelise: Voxelise the scenes even if they have grids.
         model: "occupancy" or a model folder.
         seconds: The longest horizon, 1 to 6.
         every: Start from every so many grids.
         precision: By default float32 for GenieDrive's model, and whichever is faster for ours.
         device: auto, cpu or cuda.
     """
-    from roadcast.evaluation.occupancy import score_forecasters
+    from roadcast.evaluation.occupancy import grids_needed, score_forecasters
     from roadcast.evaluation.occupancy_sets import sequences_to_score
     from roadcast.occupancy.baselines import BASELINES
     from roadcast.pipeline.forecasters import load_forecaster
 
     if not (1 <= seconds <= 6 and every >= 1 and 0 <= scripts <= 100_000):
         raise InputError("the horizon is 1 to 6 seconds, the spacing at least 1, and the scripts 0 to 100,000")
-    sets = sequences_to_score(scenes, nuscenes, scripts)
+    sets = sequences_to_score(scenes, nuscenes, scripts, voxelise, grids_needed(seconds))
     forecaster, description, _ = load_forecaster(model, device, precision)
     scores = score_forecasters({"model": forecaster, **BASELINES}, sets.sequences, seconds, every)
     return {"model": description, "sequences": sets.counts, **scores}

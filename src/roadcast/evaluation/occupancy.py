@@ -40,6 +40,10 @@ class Confusion:
         return float(100 * self.counts[:FREE, :FREE].sum() / max(self.counts.sum(), 1))
 
 
+def grids_needed(seconds: int) -> int:
+    return HISTORY + round(min(seconds, AVERAGED[-1]) / INTERVAL)
+
+
 def score_forecasters(
     forecasters: Mapping[str, Forecaster], sequences: Iterable[GridSequence], seconds: int = 6, every: int = 1
 ) -> dict[str, Any]:
@@ -48,7 +52,7 @@ def score_forecasters(
     The horizons up to 3 s share their windows, as in the papers. Each later one takes those that last long enough.
     """
     per_second = round(1 / INTERVAL)
-    least = per_second * min(seconds, AVERAGED[-1])
+    least = grids_needed(seconds) - HISTORY
     windows = ((one, now) for one in sequences for now in range(HISTORY - 1, len(one.grids) - least, every))
     pooled = {name: [Confusion() for _ in range(seconds)] for name in forecasters}
     counts = np.zeros(seconds, int)

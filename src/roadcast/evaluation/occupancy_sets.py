@@ -30,9 +30,18 @@ class Sets(NamedTuple):
     """By where their grids come from."""
 
 
-def sequences_to_score(given: Sequence[Scene | PathLike], nuscenes: PathLike | None, scripts: int) -> Sets:
+def sequences_to_score(
+    given: Sequence[Scene | PathLike], nuscenes: PathLike | None, scripts: int, voxelise: bool, needed: int
+) -> Sets:
     listed = [given] if isinstance(given, str | os.PathLike | Scene) else given
     scenes = [(scene, "a scene") if isinstance(scene, Scene) else (load_scene(scene), scene) for scene in listed]
+    scenes = [(scene.replace(occupancy=[]) if voxelise else scene, source) for scene, source in scenes]
+    for scene, source in scenes:
+        if 0 < len(scene.occupancy) < needed:
+            advice = "pass --voxelise to use its map and tracks, or fewer --seconds"
+            raise InputError(
+                f"{source}: scoring needs {needed} grids in a row, but it has {len(scene.occupancy)}; {advice}"
+            )
     names = [name for name in occ3d_scenes(Path(nuscenes)) if name in VALIDATION_SCENES] if nuscenes else []
     if nuscenes and not names:
         raise InputError(f"{nuscenes}: none of the scenes that have Occ3D labels is in the official validation split")

@@ -25,7 +25,7 @@ def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
             if not container.streams.video:
                 raise InputError(f"{path}: has no video stream")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             start = None
             for index, frame in enumerate(container.decode(stream)):
                 if min(frame.width, frame.height) < MIN_SIDE:
@@ -52,8 +52,9 @@ def video_writer(
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "faststart"}) as container:
         options = {"crf": str(quality), "preset": "veryfast"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.width, stream.height = size
-        stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height = size
+        codec.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
         stream.codec_context.colorspace = _BT601  # what the conversion from RGB uses
 
         def append(picture: Picture) -> None:

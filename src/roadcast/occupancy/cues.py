@@ -9,7 +9,8 @@ from jaxtyping import Complex, Float, Int
 from roadcast.geometry import grid, pose
 from roadcast.occupancy.motion import Followed
 from roadcast.occupancy.objects import MOVABLE, UNSEEN
-from roadcast.occupancy.sequence import COMMANDS, HISTORY, Drive, Labels, Poses
+from roadcast.occupancy.sequence import COMMANDS, HISTORY, Drive, Labels
+from roadcast.occupancy.steering import moves_between
 from roadcast.occupancy.warp import in_indices
 from roadcast.scene.classes import CLASSES, FREE
 
@@ -51,12 +52,6 @@ class Cues(NamedTuple):
     last_move: Float[np.ndarray, "3"]
     """The ego's: ahead, left, turn."""
     movers: Movers
-
-
-def moves_between(world_from_ego: Poses) -> Float[np.ndarray, "times-1 3"]:
-    """Ahead, left and turn, each in the frame that the step starts from."""
-    steps = pose.invert(world_from_ego[:-1]) @ world_from_ego[1:]
-    return np.column_stack([steps[:, 0, 3], steps[:, 1, 3], np.arctan2(steps[:, 1, 0], steps[:, 0, 0])])
 
 
 def gather_cues(drive: Drive, followed: Followed) -> Cues:

@@ -1,11 +1,10 @@
 """Forecasting with our preset, three seconds at a time."""
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
 import torch
-from jaxtyping import Complex, Float
+from jaxtyping import Complex
 
 from roadcast.geometry import grid, pose
 from roadcast.models.occupancy.warped import Motion, WarpedForecaster
@@ -13,6 +12,7 @@ from roadcast.occupancy.cues import STEPS, gather_cues
 from roadcast.occupancy.evidence import Evidence, Window, gather_evidence
 from roadcast.occupancy.motion import Followed, carry, follow_history, standing_grids
 from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, Labels, Poses
+from roadcast.occupancy.steering import driven, obeying
 from roadcast.scene.classes import FREE
 
 _STANDING = 0.4  # metres; an object that goes no further in three seconds is scenery
@@ -46,7 +46,8 @@ class WarpedRollout:
             raise FloatingPointError("the model produced NaN or infinite values")
         future = drive.future
         if future is None:
-            future = _driven(drive.past[-1], motion.ego_moves[: len(drive.commands)].cpu().numpy())
+            moves = obeying(motion.ego_moves.cpu().numpy(), drive.commands[0])
+            future = driven(drive.past[-1], moves[: len(drive.commands)])
         return GridSequence(list(self._grids(drive, followed, motion, future)), future)
 
     def _grids(self, drive: Drive, followed: Followed, motion: Motion, future: Poses) -> Iterator[Labels]:
@@ -66,8 +67,3 @@ class WarpedRollout:
         labels = np.full(grid.SHAPE, FREE, np.uint8)
         labels[tuple(evidence.voxels.T)] = logits.max(dim=1).indices.cpu().numpy()
         return labels
-
-
-def _driven(start: pose.Pose, moves: Float[np.ndarray, "steps 3"]) -> Poses:
-    steps = pose.from_state(np.pad(moves, ((0, 0), (0, 3))))
-    return np.array(list(itertools.accumulate(steps, np.matmul, initial=start))[1:])
