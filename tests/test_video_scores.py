@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -166,6 +167,10 @@ def test_fid_and_fvd_networks_load_strictly_and_see_damage(tmp_path):
     assert moving.shape == (400,) and np.linalg.norm(moving - frozen) > 0.01 * np.linalg.norm(moving)
     with pytest.raises(InputError, match="do not match the Inception"):
         networks.load_inception(i3d, CPU)
+    with zipfile.ZipFile(tmp_path / "script.pt", "w") as archive:
+        archive.writestr("i3d/constants.pkl", b"")
+    with pytest.raises(InputError, match="TorchScript"):
+        networks.load_i3d(tmp_path / "script.pt", CPU, "crop")
 
 
 def test_the_future_is_matched_by_time_and_sees_blur(video):
@@ -213,11 +218,11 @@ def test_overlap_sees_cameras_that_disagree(video):
 
 
 def test_trajectory_sees_a_video_that_stands_still(drive, monkeypatch):
-    monkeypatch.setattr(trajectory, "SECONDS", 0.6)
+    monkeypatch.setattr(trajectory, "SECONDS", 1.0)
     video = open_video(drive.folder)
     (first,) = video.front.read([0])
     scores = trajectory.judge_trajectory([spoiled(video, lambda *_: first)], [video]).scores
-    assert scores["real"]["fde"] < 0.7 and scores["all"]["fde"] > 3 and scores["all"]["ade"] > 1.5
+    assert all(scores["all"][error] > 3 * scores["real, run"][error] for error in ("ade", "fde")), scores
     assert scores["all"]["same_category"] == 0
     blank = trajectory.judge_trajectory([spoiled(video, lambda *_: 0 * first)], []).scores["all"]
     assert blank["lost"] == 1 and blank["fde"] > 3

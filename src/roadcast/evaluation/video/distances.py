@@ -1,6 +1,5 @@
 """How far generated pictures or clips lie from real ones, as sets of a network's features."""
 
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -79,7 +78,7 @@ class Distance(Generic[Sample]):
         views = defaultdict(list)
         for view in (view for video in videos for view in video.views):
             views[view.name].append(view)
-        verdict = Verdict(self.protocol | {"floor": "the first half of the real samples against the second"})
+        verdict = Verdict(self.protocol | {"floor": "one random half of the real samples against the other"})
         for name, group in views.items():
             real = [row for video in self.real for row in self._real_features(video.counterpart(name))]
             made = [row for view in group for row in self._features(view, self.samples)] if real else []
@@ -100,14 +99,10 @@ class Distance(Generic[Sample]):
         """Both distances depend on the count, so the floor comes with the distance at the floor's own count."""
         row: dict[str, Any] = {"distance": self.measure(made, real)}
         if (count := min(len(made), len(real) // 2)) >= 2:
-            thin = functools.partial(_thinned, count=count)
+            made, real = map(np.random.default_rng(0).permutation, (made, real))
             row |= {
-                "floor": self.measure(*map(thin, np.array_split(real, 2))),
-                "distance_at_floor_count": self.measure(thin(made), thin(real)),
+                "floor": self.measure(real[:count], real[-count:]),
+                "distance_at_floor_count": self.measure(made[:count], real[:count]),
                 "floor_count": count,
             }
         return row
-
-
-def _thinned(features: Features, count: int) -> Features:
-    return features[spread(range(len(features)), count)]

@@ -1,7 +1,9 @@
 """The judges' pretrained networks, as plain functions of pictures. Loading reads tensors and runs nothing."""
 
+import contextlib
 import hashlib
 import re
+import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -24,7 +26,7 @@ from roadcast.formats.images import Picture
 
 Protocol = dict[str, Any]
 Embedding = Float[np.ndarray, "features"]
-_IMAGENET_MEAN, _IMAGENET_STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_IMAGENET_MEAN, _IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _DETR_SIDES = (800, 1333)  # the shorter, unless the longer would pass this
 _CONFIDENCE = 0.5
 _VEHICLES = ("car", "truck", "bus")
@@ -93,8 +95,16 @@ def load_i3d(
     name: PathLike, device: torch.device, resize: Literal["squash", "crop"]
 ) -> tuple[Callable[[Sequence[Picture]], Embedding], Protocol]:
     file = find_file(name, "i3d_pretrained_400.pt")
+    if any(entry.endswith("/constants.pkl") for entry in _archived(file)):
+        raise InputError(f"{file}: is TorchScript, which is a program; give VideoGPT's i3d_pretrained_400.pt")
     features = f"400 logits, of clips brought to 224x224 by a bilinear {resize}"
     return _embedder(I3D, file, "VideoGPT's I3D", device, resize), _identity(name, file) | {"features": features}
+
+
+def _archived(file: Path) -> list[str]:
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return archive.namelist()
+    return []
 
 
 def _embedder(

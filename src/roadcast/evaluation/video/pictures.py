@@ -35,16 +35,16 @@ def judge_look(videos: Sequence[Video], real: Sequence[Video], samples: int) -> 
         }
     )
     means = Means("frames")
-    for suffix, group in (("", videos), (", real", real)):
-        for view in (view for video in group for view in video.views):
-            for picture in view.read(spread(view.scored, samples)):
-                grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-                look = {"brightness": grey.mean(), "contrast": grey.std(), "colour": np.ptp(picture, axis=2).mean()}
-                means.add(view.name + suffix, sharpness=sharpness(picture), **look)
-        for video in group[:3]:
-            if frames := spread(video.front.scored, 3):
-                caption = f"{video.path}{suffix}: frames {', '.join(map(str, frames))}"
-                verdict.show(caption, *video.front.read(frames))
+    rows = [(view.name, view) for video in videos for view in video.views]
+    rows += [(f"{name}, real", view) for name in dict(rows) for video in real if (view := video.counterpart(name))]
+    for row, view in rows:
+        for picture in view.read(spread(view.scored, samples)):
+            grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+            look = {"brightness": grey.mean(), "contrast": grey.std(), "colour": np.ptp(picture, axis=2).mean()}
+            means.add(row, sharpness=sharpness(picture), **look)
+    for video in [*videos[:3], *real[:3]]:
+        if frames := spread(video.front.scored, 3):
+            verdict.show(f"{video.path}: frames {', '.join(map(str, frames))}", *video.front.read(frames))
     verdict.scores = means.scores()
     return verdict.or_else("every frame was given")
 
@@ -66,10 +66,12 @@ def judge_future(videos: Sequence[Video], futures: Sequence[Video]) -> Verdict:
             matches = real.frames_at(view.times)
             pairs = {match: frame for frame in view.scored if (match := matches[frame]) is not None}
             (held,) = view.read([0])
-            for picture, truth in zip(view.read(pairs.values()), real.resized(view.size).read(pairs), strict=True):
+            gaps = np.abs(view.times[list(pairs.values())] - real.times[list(pairs)])
+            made, truths = view.read(pairs.values()), real.resized(view.size).read(pairs)
+            for picture, truth, gap in zip(made, truths, gaps, strict=True):
                 for name, rival in ((view.name, picture), (f"{view.name}, hold", held)):
                     sharp = {"sharpness": sharpness(rival), "real_sharpness": sharpness(truth)}
-                    means.add(name, psnr=psnr(rival, truth), ssim=ssim(rival, truth), **sharp)
+                    means.add(name, psnr=psnr(rival, truth), ssim=ssim(rival, truth), **sharp, seconds_apart=gap)
             if pairs:
                 caption = f"{video.path}, {view.name}: the first frame, frame {max(pairs.values())}, and the real one"
                 verdict.show(caption, held, picture, truth)

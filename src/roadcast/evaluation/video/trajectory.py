@@ -98,7 +98,7 @@ def judge_trajectory(videos: Sequence[Video], real: Sequence[Video]) -> Verdict:
             asked, found = _motions(view, frames)
             recovered, times = np.zeros_like(asked) if found is None else found, view.times[frames]
             errors, kind = np.linalg.norm((asked - recovered)[1:, :2], axis=1), category(times, asked)
-            for row in ["real"] if is_real else ["all", kind]:
+            for row in [f"real, {video.path.name}"] if is_real else ["all", kind]:
                 same = category(times, recovered) == kind
                 means.add(row, ade=errors.mean(), fde=errors[-1], same_category=same, lost=found is None)
             if (stretches := stretches + 1) == 1:
