@@ -2,12 +2,15 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
 import roadcast
 from roadcast.cli import main
+from roadcast.formats.poses_file import write_poses
+from roadcast.render.voxelise import voxelise_scene
 from roadcast.traffic.calls import CALLS
 
 ROOT = Path(__file__).parent.parent
@@ -39,6 +42,22 @@ def test_commands(block, request, photo, drive):
             main([str(names.get(word, word)) for word in words] + shorter)
             out = Path(words[words.index("--out") + 1])
             assert (out if words[0] == "scene" else out / "scene.json").is_file()
+
+
+def test_the_forecasting_page():
+    grids, poses = voxelise_scene(roadcast.street_scene(1, 5))
+    for name, labels in zip("ABCD", grids, strict=False):
+        roadcast.write_occupancy(f"{name}.npz", labels)
+    write_poses("PAST.txt", poses[:4])
+    write_poses("POSES.txt", poses[:10])
+    for line in blocks("docs/forecasting.md", "sh")[0].splitlines():
+        words = shlex.split(line)[1:]
+        main(words + ["--frames", "2", "--cameras", "CAM_FRONT"] * (words[0] == "generate"))
+        assert (Path(words[-1]) / "scene.json").is_file()
+    shutil.rmtree("future")
+    names = {}
+    exec(blocks("docs/forecasting.md", "python")[0], names)
+    assert next(names["run"].frames("CAM_FRONT")).std() > 10
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -17,7 +17,8 @@ from roadcast.occupancy.baselines import BASELINES
 from roadcast.occupancy.cues import gather_cues
 from roadcast.occupancy.evidence import Window, gather_evidence
 from roadcast.occupancy.motion import follow_history
-from roadcast.occupancy.sequence import Drive, GridSequence, drive_at
+from roadcast.occupancy.sequence import Drive, GridSequence, commands_along, drive_at
+from roadcast.occupancy.steering import driven, moves_between, obeying
 from roadcast.occupancy.warp import paint, warp
 from roadcast.render.lidar import scan
 from roadcast.render.voxelise import levelled, voxelise_scene
@@ -136,7 +137,7 @@ def test_the_command_writes_what_python_returns(files, sequence, tmp_path):
     result = roadcast.forecast(history=sequence.grids[:4], poses=far, out=tmp_path / "b")
     written = roadcast.read_occupancy(tmp_path / "a/06/labels.npz")
     assert (written == result.grids[5]).mean() > 0.9995
-    assert iou(written == ROAD, sequence.grids[9] == ROAD) > 0.6
+    assert iou(written[:120] == MANMADE, sequence.grids[9][:120] == MANMADE) > 0.7
     assert json.loads((tmp_path / "a/report.json").read_text())["model"]["licence"] == "CC-BY-NC-SA-4.0"
     assert all((tmp_path / "a" / name).stat().st_size > 5000 for name in ("occupancy.png", "occupancy.mp4"))
     np.testing.assert_allclose(read_poses(tmp_path / "a/poses.txt"), sequence.world_from_ego[3:10], atol=1e-6)
@@ -150,14 +151,19 @@ def test_left_straight_and_right_give_matching_futures_and_videos(files, sequenc
         result = roadcast.forecast(**given, steps=2, out=tmp_path / way)
         move = pose.invert(result.world_from_ego[-1]) @ sequence.world_from_ego[3]
         assert np.sign(round(move[0, 1], 3)) == side
-        assert iou(*(labels[:150] == ROAD for labels in (result.grids[-1], warp(history_of(files), move)))) > 0.85
+        assert iou(*(labels[:150] == ROAD for labels in (result.grids[-1], warp(sequence.grids[3], move)))) > 0.85
         run = roadcast.generate(**given, cameras=["CAM_FRONT"], size="224x128", frames=6, out=tmp_path / f"{way}-run")
         slides.append(np.nonzero(run.semantics("CAM_FRONT", 5)[66:80] == ROAD)[1].mean())
     assert slides[0] - 10 > slides[1] > slides[2] + 10
 
 
-def history_of(files):
-    return roadcast.read_occupancy(files[0][-1])
+@given(st.floats(1.5, 15), st.floats(-0.02, 0.02), st.sampled_from(["left", "straight", "right"]))
+def test_a_path_is_bent_until_it_obeys(stride, curvature, command):
+    moves = obeying(np.tile([stride, stride**2 * curvature / 2, stride * curvature], (6, 1)), command)
+    poses = np.concatenate([[np.eye(4)], driven(np.eye(4), moves)])
+    assert commands_along(poses)[0] == command
+    np.testing.assert_allclose(moves_between(poses), moves, atol=1e-9)
+    assert np.array_equal(obeying(moves, command), moves)
 
 
 def test_commands_alone_steer(sequence, shipped):
@@ -177,7 +183,8 @@ def test_regions_respond_differently_to_the_plan(sequence):
     spreads = []
     for mutual in (True, False):
         network = WarpedForecaster(WarpedConfig(mutual_control=mutual)).motion
-        torch.nn.init.normal_(network.paths[-1].weight)
+        for layer in (network.context, network.paths.out):  # both start silent
+            torch.nn.init.normal_(layer.weight)
         other = drive._replace(future=drive.future @ placed(0, 3, 0.4))
         first, second = network([gather_cues(one, followed) for one in (drive, other)])
         spreads.append((first.shifts - second.shifts)[:, -1].abs().std().item())
@@ -212,10 +219,12 @@ def test_mistakes(files, sequence, refused, tmp_path):
     assert "commands alone" in message("--poses", past, "--commands-only", "--model", "ego-warp")
     assert "kind 'draft-corrector'" in message("--poses", poses, "--model", roadcast.__path__[0] + "/checkpoints/small")
     assert "nothing to score" in refused("evaluate", "occupancy")
+    short = roadcast.write_sequence(GridSequence(sequence.grids[:5], sequence.world_from_ego[:5]), tmp_path / "short")
+    assert "needs 10 grids in a row, but it has 5" in refused("evaluate", "occupancy", short, "--scripts", 1)
     assert not (tmp_path / "out").exists()
 
 
-def test_training_resumes_and_its_model_forecasts(files, sequence, tmp_path):
+def test_training_repeats_itself_and_its_model_forecasts(files, sequence, tmp_path):
     own = roadcast.write_sequence(GridSequence(sequence.grids[:10], sequence.world_from_ego[:10]), tmp_path / "own")
     options = {"scenes": [own], "derived": 1, "steps": 4, "validate_every": 4, "width": 16, "batch": 1}
     model = roadcast.train_occupancy(tmp_path / "run", **options)
@@ -228,6 +237,23 @@ def test_training_resumes_and_its_model_forecasts(files, sequence, tmp_path):
     ).read_bytes() == weights
     result = roadcast.forecast(history=files[0], poses=files[2], steps=1, model=model, out=tmp_path / "out")
     assert result.report["model"]["licence"] is None
+
+
+def test_a_nuscenes_root_with_occ3d_labels_keeps_its_official_split(data, files, tmp_path):
+    root = tmp_path / "nuscenes"
+    shutil.copytree(data / "nuscenes/v1.0-mini", root / "v1.0-mini")
+    tables = {name: json.loads((root / f"v1.0-mini/{name}.json").read_text()) for name in ("scene", "sample")}
+    names = {row["token"]: row["name"] for row in tables["scene"] if row["name"] in ("scene-0061", "scene-0916")}
+    for sample in (row for row in tables["sample"] if row["scene_token"] in names):
+        folder = root / "gts" / names[sample["scene_token"]] / sample["token"]
+        folder.mkdir(parents=True)
+        shutil.copy(files[0][0], folder / "labels.npz")
+    model = roadcast.train_occupancy(tmp_path / "run", nuscenes=root, steps=1, batch=1, width=16)
+    assert sorted(file.name[:5] for file in (tmp_path / "run/sequences").iterdir()) == ["train", "valid"]
+    result = roadcast.evaluate_occupancy(nuscenes=root, model=model, seconds=1, every=40)
+    assert result["sequences"] == {"Occ3D-nuScenes validation": 1}
+    assert result["model"]["licence"] == "CC-BY-NC-SA-4.0"
+    assert result["scores"]["copy"]["miou"]["1s"] == 100
 
 
 def test_the_shipped_model_beats_the_baselines_on_a_real_test_scene(data):

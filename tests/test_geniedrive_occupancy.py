@@ -83,7 +83,7 @@ def close(ours, theirs, tolerance=1e-4):
 def test_the_training_modules_compute_what_the_authors_do(converted, case, their_drive):
     network, info = load_geniedrive(converted)
     assert sum(weight.numel() for weight in network.parameters()) == 3_466_490
-    assert "non-commercial" in info.licence
+    assert info.licence == "CC-BY-NC-SA-4.0"
     assert {tensor.dtype for tensor in load_file(converted / "weights.safetensors").values()} == {torch.float32}
     history = [network.vae.encode(torch.from_numpy(labels)[None]) for labels in their_drive.history]
     close(torch.cat(history).flatten(1, 2)[:, ::31], case["latent_history"])

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from roadcast import InputError, Renderer
-from roadcast.checkpoints.folder import SHIPPED, load_model
+from roadcast.checkpoints.corrector_folder import SHIPPED, load_model
 from roadcast.geometry.camera import fit
 from roadcast.models.conditions import GUESSED, conditions_of, make_strip
 from roadcast.models.corrector import SIGMA_MAX, CorrectorConfig, DraftCorrector

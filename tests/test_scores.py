@@ -27,7 +27,7 @@ def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, 
 
 
 def test_bench_prints_its_ratios(capsys):
-    main(["bench", "--rounds", "1"])
+    main(["bench", "--rounds", "1", "--only", "scenes", "casting", "attention"])
     *_, casting, forward, backward = capsys.readouterr().out.splitlines()
     assert "Embree" in casting
     assert all("plain self-attention" in line for line in (forward, backward))

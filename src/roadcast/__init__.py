@@ -18,6 +18,7 @@ from roadcast.api.measuring import bench, evaluate_prediction
 from roadcast.api.recipes import train_drivedreamer2, train_genscene
 from roadcast.api.roads import evaluate_roads, train_roads
 from roadcast.api.training import train_video
+from roadcast.api.video_scores import evaluate_video
 from roadcast.api.vista import convert_vista
 from roadcast.errors import InputError
 
@@ -72,12 +73,12 @@ _LAZY = {
 __all__ = [
     "Camera", "Drive", "GridSequence", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "bench",
     "cast_occupancy", "check_scene", "convert_geniedrive_occupancy", "convert_geniedrive_video", "convert_vista",
-    "edit", "evaluate_language", "evaluate_occupancy", "evaluate_prediction", "evaluate_roads", "forecast", "generate",
-    "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "list_objects", "load_forecaster",
-    "load_rig", "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes", "read_occupancy",
-    "read_opendrive", "read_poses", "read_sequence", "save_scene", "save_script", "street_scene", "train_distill",
-    "train_drivedreamer2", "train_geniedrive_video", "train_genscene", "train_language", "train_occupancy",
-    "train_roads", "train_video", "write_occupancy", "write_sequence",
+    "edit", "evaluate_language", "evaluate_occupancy", "evaluate_prediction", "evaluate_roads", "evaluate_video",
+    "forecast", "generate", "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "list_objects",
+    "load_forecaster", "load_rig", "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes",
+    "read_occupancy", "read_opendrive", "read_poses", "read_sequence", "save_scene", "save_script", "street_scene",
+    "train_distill", "train_drivedreamer2", "train_geniedrive_video", "train_genscene", "train_language",
+    "train_occupancy", "train_roads", "train_video", "write_occupancy", "write_sequence",
 ]  # fmt: skip
 
 

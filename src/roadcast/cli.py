@@ -12,6 +12,7 @@ import tyro
 
 import roadcast
 from roadcast.api.editing import describe_objects
+from roadcast.api.video_scores import describe_scores
 from roadcast.errors import InputError
 
 
@@ -71,6 +72,7 @@ COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "train drivedreamer2": (roadcast.train_drivedreamer2, _wrote),
     "train geniedrive-video": (roadcast.train_geniedrive_video, _wrote),
     "train distill": (roadcast.train_distill, _wrote),
+    "evaluate video": (roadcast.evaluate_video, describe_scores),
     "evaluate prediction": (roadcast.evaluate_prediction, _as_json),
     "evaluate language": (roadcast.evaluate_language, _as_json),
     "evaluate roads": (roadcast.evaluate_roads, _as_json),

@@ -49,7 +49,8 @@ def genscene_clip(generate: Callable[..., Run], steps: int = 2) -> dict[str, Any
             report = generate(scene="street", model=folder, out=Path(folder, "run"), **options).report
         end = time.perf_counter(), time.process_time()
     stages = {"in_all": (start, end), "before_denoising": (start, marks[0]), "after_denoising": (marks[-1], end)}
-    stages |= {f"step_{step + 1}": (marks[4 * step], marks[4 * step + 3]) for step in range(steps)}  # two branches
+    each = len(marks) // steps
+    stages |= {f"step_{step + 1}": (marks[each * step], marks[each * (step + 1) - 1]) for step in range(steps)}
     return {
         "frames": report["settings"]["frames"],
         "size": report["settings"]["size"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from pydantic import BaseModel
@@ -14,19 +14,9 @@ from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
 from roadcast.formats.scene_file import check_format
 from roadcast.geometry.camera import Record
-from roadcast.models.corrector import CorrectorConfig, DraftCorrector
 
 CONFIG, WEIGHTS = "config.json", "weights.safetensors"
-SHIPPED = {"small": Path(__file__).parent / "small"}
 Network = TypeVar("Network", bound=nn.Module)
-
-
-class ModelInfo(Record):
-    format: Literal[1] = 1
-    kind: Literal["draft-corrector"] = "draft-corrector"
-    licence: str | None = None
-    """The terms that its training data passes on, which every run's report repeats."""
-    network: CorrectorConfig = CorrectorConfig()
 
 
 class _Kind(BaseModel):
@@ -90,14 +80,3 @@ def load_network(folder: Path, build: Callable[[], Network]) -> Network:
         network = build()
     network.load_state_dict(weights)
     return network.eval()
-
-
-def save_model(model: DraftCorrector, folder: Path, licence: str | None) -> None:
-    save_folder(model, ModelInfo(licence=licence, network=model.config), folder)
-
-
-def load_model(name_or_folder: PathLike) -> tuple[DraftCorrector, ModelInfo]:
-    """A video model."""
-    folder = find_folder(name_or_folder, SHIPPED, "draft")
-    info: ModelInfo = read_info(folder, ModelInfo)
-    return load_network(folder, lambda: DraftCorrector(info.network)), info

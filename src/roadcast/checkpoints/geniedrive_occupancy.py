@@ -14,7 +14,7 @@ from roadcast.geometry.camera import Record
 from roadcast.models.occupancy.geniedrive import GenieDrive, GenieDriveConfig
 
 PUBLISHED_FILE = "genie_occ.pth"
-_LICENCE = "Trained on nuScenes, whose terms (CC BY-NC-SA 4.0) allow non-commercial use only"
+_LICENCE = "CC-BY-NC-SA-4.0"  # of nuScenes, from which the weights learned
 _PLANES = ("xy", "xz", "yz")
 # Each is applied in turn to the authors' name.
 _RENAMINGS = (

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from roadcast.checkpoints.folder import load_model, save_model
+from roadcast.checkpoints.corrector_folder import load_model, save_model
 from roadcast.models.conditions import GIVEN
 from roadcast.models.corrector import SIGMA_MAX, SIGMA_MIN, CorrectorConfig, DraftCorrector, to_images, to_unit
 from roadcast.models.decoder import Decoded

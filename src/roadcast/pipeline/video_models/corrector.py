@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from roadcast.checkpoints.folder import load_model
+from roadcast.checkpoints.corrector_folder import load_model
 from roadcast.errors import InputError
 from roadcast.formats.images import Picture
 from roadcast.geometry import rig
