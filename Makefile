@@ -28,7 +28,7 @@ train-roads: .venv/.developing
 	$(BIN)/roadcast train roads --data recipes/roads.json --root "$(DATA)" --out runs/roads --resume
 
 train-occupancy: .venv/.developing
-	$(BIN)/roadcast train occupancy runs/occupancy --data recipes/occupancy.json --root "$(DATA)" --resume
+	$(BIN)/roadcast train occupancy --out runs/occupancy --data recipes/occupancy.json --root "$(DATA)" --resume
 
 pack: .venv/.installed
 	$(BIN)/python recipes/pack.py recipes/small.json "$(DATA)" pack

@@ -1,5 +1,6 @@
 """The manual's examples run. Those of the formats also stand for files that users have stored."""
 
+import functools
 import re
 import shlex
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import roadcast
-from roadcast.cli import main
+from roadcast.cli import COMMANDS, main
 from roadcast.formats.poses_file import write_poses
 from roadcast.render.voxelise import voxelise_scene
 from roadcast.traffic.calls import CALLS
@@ -42,6 +43,18 @@ def test_commands(block, request, photo, drive):
             main([str(names.get(word, word)) for word in words] + shorter)
             out = Path(words[words.index("--out") + 1])
             assert (out if words[0] == "scene" else out / "scene.json").is_file()
+
+
+def test_every_documented_command_fits_its_options(monkeypatch):
+    called = []
+    for name, (call, _) in COMMANDS.items():
+        monkeypatch.setitem(COMMANDS, name, (functools.wraps(call)(lambda *a, **k: called.append(1)), str))
+    text = "".join(page.read_text() for page in [ROOT / "Makefile", *ROOT.glob("docs/*.md")]).replace("\\\n", " ")
+    verbs = "|".join({name.split()[0] for name in COMMANDS})
+    lines = re.findall(rf"^(?:\$ |\t\$\(BIN\)/|.* -m )?roadcast ((?:{verbs}) [^$\n].*)", text, re.MULTILINE)
+    for line in lines:
+        main(shlex.split(line.partition("&&")[0], comments=True))
+    assert len(called) > 50
 
 
 def test_the_forecasting_page():

@@ -153,6 +153,7 @@ def test_left_straight_and_right_give_matching_futures_and_videos(files, sequenc
         assert np.sign(round(move[0, 1], 3)) == side
         assert iou(*(labels[:150] == ROAD for labels in (result.grids[-1], warp(sequence.grids[3], move)))) > 0.85
         run = roadcast.generate(**given, cameras=["CAM_FRONT"], size="224x128", frames=6, out=tmp_path / f"{way}-run")
+        assert {box["category"] for box in run.labels("boxes2d")} >= {"car"}
         slides.append(np.nonzero(run.semantics("CAM_FRONT", 5)[66:80] == ROAD)[1].mean())
     assert slides[0] - 10 > slides[1] > slides[2] + 10
 
@@ -195,7 +196,7 @@ def test_any_history_and_horizon(sequence, shipped):
     poses = sequence.world_from_ego
     assert len(shipped(drive_at(sequence, 3, 8)).grids) == 8
     (held,) = shipped(Drive(sequence.grids[:1], poses[:1], ["straight"], poses[:1])).grids
-    assert iou(held >= ROAD, sequence.grids[0] >= ROAD) > 0.99
+    assert iou(held == ROAD, sequence.grids[0] == ROAD) > 0.99
     assert iou(held == MANMADE, sequence.grids[0] == MANMADE) > 0.9
     assert (shipped(Drive([empty()] * 2, poses[:2], ["left"], None)).grids[0] == FREE).all()
 
