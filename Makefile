@@ -10,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/roadcast generate "a truck cuts in from the left on a rainy night and we brake" --out runs/demo --overwrite
 
 test: .venv/.developing
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 import roadcast
 from roadcast.api.roads import evaluate_roads, train_roads
-from roadcast.checkpoints import folder as video_folder
+from roadcast.checkpoints import corrector_folder as video_folder
 from roadcast.checkpoints.road_folder import SHIPPED
 from roadcast.errors import InputError
 from roadcast.evaluation.roads import score_road, summarise
