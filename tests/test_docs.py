@@ -70,6 +70,7 @@ def test_the_forecasting_page():
     shutil.rmtree("future")
     names = {}
     exec(blocks("docs/forecasting.md", "python")[0], names)
+    assert names["run"].report["forecaster"]["licence"] == "CC-BY-NC-SA-4.0"
     assert next(names["run"].frames("CAM_FRONT")).std() > 10
 
 

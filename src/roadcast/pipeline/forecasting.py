@@ -1,5 +1,6 @@
 """From a user's grids, poses and commands to a forecast, and to the scene that renders it."""
 
+import contextlib
 import importlib.metadata
 import logging
 import math
@@ -13,7 +14,7 @@ import numpy as np
 
 from roadcast.errors import InputError
 from roadcast.formats.class_mapping import Classes
-from roadcast.formats.files import PathLike
+from roadcast.formats.files import PathLike, read_json
 from roadcast.formats.grid_folder import check_sequence_folder, read_sequence, write_sequence
 from roadcast.formats.occ3d import as_occupancy, read_occupancy
 from roadcast.formats.poses_file import checked_poses, read_poses
@@ -169,3 +170,12 @@ def forecast_scene(past: Past, path: Trajectory, duration: float, model: PathLik
     future = past.poses[-1] @ path.pose(INTERVAL * np.arange(1, steps + 1))
     write_forecast(make_drive(past, future, steps), model, folder, device=device, overview=False)
     return load_scene(folder).steered(path)
+
+
+def forecaster_of(scene: Scene) -> dict[str, Any] | None:
+    """The model that made a scene's grids, if they still lie in their forecast's folder."""
+    report = {}
+    for first in scene.occupancy[:1]:
+        with contextlib.suppress(InputError):  # there is no report, or it is not ours
+            report = read_json(first.file.parent.parent / "report.json", dict, 1)
+    return report.get("model") if "steered_by" in report else None

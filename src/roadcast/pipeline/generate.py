@@ -12,13 +12,14 @@ from typing import Any, get_args
 import numpy as np
 
 from roadcast.formats import run
-from roadcast.formats.files import read_json, staged_folder, validating
+from roadcast.formats.files import staged_folder, validating
 from roadcast.formats.run_writer import RunWriter, write_json
 from roadcast.formats.scene_file import save_scene
 from roadcast.formats.script_file import save_script
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
-from roadcast.pipeline.plan import FORECAST, SAME_MOMENT, make_plan
+from roadcast.pipeline.forecasting import forecaster_of
+from roadcast.pipeline.plan import SAME_MOMENT, make_plan
 from roadcast.pipeline.recordings import grids_of, load_shot
 from roadcast.pipeline.request import Request
 from roadcast.pipeline.video_models import open_model
@@ -92,8 +93,8 @@ def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
                         writer.add_pictures(index, pictures)
         with timed("check"):
             report = _report(request, plan, model, seen, any(untracked))
-            if request.has_history:
-                report["forecaster"] = read_json(files / FORECAST / "report.json", dict, 1)["model"]
+            if forecaster := forecaster_of(plan.scene):
+                report["forecaster"] = forecaster
         write_json(
             folder / "report.json",
             report | {"seconds": {name: round(value, 3) for name, value in timed.seconds.items()}},
