@@ -108,6 +108,7 @@ class Shared:
 
     def _sources(self) -> dict[str, Any]:
         from roadcast.formats.files import read_json
+        from roadcast.formats.nuscenes.occ3d import LICENCE
         from roadcast.training.data import TrainingData, join_licences
 
         def absolute(path: File) -> str:
@@ -130,7 +131,7 @@ class Shared:
                 *({"path": absolute(path)} for path in self.clips),
             ],
             "scenes": list(map(absolute, self.scenes)),
-            "licence": join_licences(listed.licence, "CC-BY-NC-SA-4.0" if self.nuscenes else None),
+            "licence": join_licences(listed.licence, LICENCE if self.nuscenes else None),
         }
 
 

@@ -140,14 +140,13 @@ def _files(given: Sequence[File], suffixes: tuple[str, ...]) -> list[Path]:
 def _poses(given: RowsOrFile | None, count: int) -> "Poses":
     import numpy as np
 
-    from roadcast.formats.poses_file import checked_poses, read_poses
+    from roadcast.formats.poses_file import take_poses
 
     if given is None:
         if count > 1:
             raise InputError(f"{count} files need --poses: a row-major 3x4 world_from_ego for each, a line each")
         return np.eye(4)[None]
-    source = given if isinstance(given, str | os.PathLike) else "the poses"
-    poses = read_poses(source) if source is given else checked_poses(np.asarray(given, float), "the poses")
+    poses, source = take_poses(given)
     if len(poses) != count:
         raise InputError(f"{source}: there are {len(poses)} poses for {count} files; give one for each")
     return poses

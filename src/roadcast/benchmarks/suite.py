@@ -17,12 +17,13 @@ _SLOW_ROUNDS = 3  # at most, where the peer takes many seconds
 
 def run_parts(parts: Collection[str], rounds: int, occupancy: Path | None, device: str, memory: float | None) -> list:
     results: list = []
-    labels = read_occupancy(occupancy) if occupancy else voxelise(World(street_scene(), []).at(0))
+    given = read_occupancy(occupancy) if occupancy else None
     if "scenes" in parts:
         results += scenes.measure(rounds)
     if "casting" in parts:
         from roadcast.benchmarks.occupancy import compare
 
+        labels = voxelise(World(street_scene(), []).at(0)) if given is None else given
         results += compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
     if "attention" in parts:
         from roadcast.benchmarks import attention

@@ -29,13 +29,22 @@ def save_folder(network: nn.Module, info: Record, folder: Path, dtype: torch.dty
 
 
 def save_tensors(tensors: Mapping[str, Tensor], info: Record, folder: Path, dtype: torch.dtype | None) -> None:
-    """The same for weights that are in no network. Those that need no cast are written without a copy."""
+    """The same for weights that are in no network."""
+    write_weights(tensors, folder / WEIGHTS, dtype)
+    write_info(info, folder)
+
+
+def write_weights(tensors: Mapping[str, Tensor], file: Path, dtype: torch.dtype | None) -> None:
+    """Those that need no cast are written without a copy."""
     weights = {name: tensor.detach().to("cpu", dtype).contiguous() for name, tensor in tensors.items()}
-    with staged_file(folder / WEIGHTS) as staging:
+    with staged_file(file) as staging:
         staging.touch()
         usual_mode = staging.stat().st_mode
         save_file(weights, staging)
         staging.chmod(usual_mode)  # safetensors leaves it readable by its owner alone
+
+
+def write_info(info: Record, folder: Path) -> None:
     with staged_file(folder / CONFIG) as staging:
         staging.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")
 

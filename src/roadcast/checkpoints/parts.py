@@ -1,19 +1,17 @@
 """A big model's folder: `config.json` beside one safetensors file for each of its networks."""
 
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from roadcast.checkpoints.folder import CONFIG, Network, check_weights
+from roadcast.checkpoints.folder import CONFIG, Network, check_weights, write_info, write_weights
 from roadcast.errors import InputError
-from roadcast.formats.files import require_file, staged_file
+from roadcast.formats.files import require_file
 from roadcast.geometry.camera import Record
 
 
@@ -35,12 +33,9 @@ def save_parts(
     folder: Path, info: Record, parts: Mapping[str, Mapping[str, Tensor]], dtype: torch.dtype | None = None
 ) -> None:
     """With no `dtype`, each tensor keeps its own and is written without a copy."""
-    with staged_file(folder / CONFIG) as config:
-        config.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        for part, tensors in parts.items():
-            with staged_file(folder / part_file(part)) as staging:
-                save_file({name: x.detach().to("cpu", dtype).contiguous() for name, x in tensors.items()}, staging)
-                shutil.copymode(config, staging)  # safetensors leaves it readable by its owner alone
+    for part, tensors in parts.items():
+        write_weights(tensors, folder / part_file(part), dtype)
+    write_info(info, folder)
 
 
 def load_part(
@@ -59,7 +54,12 @@ def load_part(
     except SafetensorError as error:
         raise InputError(f"{file}: not a whole safetensors file: {error}") from error
     check_weights(weights, build, file, CONFIG)
+    return built_around(weights, build).to(device).eval()
+
+
+def built_around(weights: Mapping[str, Tensor], build: Callable[[], Network]) -> Network:
+    """These tensors become the network's parameters."""
     with _WithoutWeights():
         network = build()
     network.load_state_dict(weights, assign=True)
-    return network.to(device).eval()
+    return network

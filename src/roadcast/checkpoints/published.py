@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -75,6 +76,13 @@ def read_tensors(file: Path) -> dict[str, Tensor]:
     if not tensors:
         raise InputError(f"{file}: holds no named tensors, neither bare nor under 'state_dict'")
     return tensors
+
+
+def renamed(name: str, rules: Mapping[str, Any]) -> str:
+    """Each pattern is replaced in turn, as by `re.sub`."""
+    for pattern, replacement in rules.items():
+        name = re.sub(pattern, replacement, name)
+    return name
 
 
 def _unpickle_weights(file: Path) -> object:

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from accelerate import init_empty_weights
 from diffusers import UNetSpatioTemporalConditionModel
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from roadcast.checkpoints.folder import CONFIG, check_weights, read_info
-from roadcast.checkpoints.parts import part_file
+from roadcast.checkpoints.parts import built_around, part_file
 from roadcast.checkpoints.published import find_file, read_tensors
 from roadcast.checkpoints.svd_folder import IMAGE_ENCODER, UNET, VAE
 from roadcast.checkpoints.tuned_svd import DriveDreamer2Info, GenSceneInfo
@@ -140,8 +139,4 @@ class SvdBase:
 
 
 def _filled(build: Callable[[], nn.Module], tensors: Tensors) -> Any:
-    with init_empty_weights():
-        network = build()
-    own = {name: torch.empty(tensor.shape).copy_(tensor) for name, tensor in tensors.items()}
-    network.load_state_dict(own, assign=True)
-    return network
+    return built_around({name: torch.empty(tensor.shape).copy_(tensor) for name, tensor in tensors.items()}, build)

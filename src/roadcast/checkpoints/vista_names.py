@@ -1,11 +1,11 @@
 """From the tensors of Vista's published checkpoint to those of diffusers' and transformers' classes."""
 
 import re
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
+from roadcast.checkpoints.published import renamed
 from roadcast.checkpoints.svd_folder import IMAGE_ENCODER, UNET, VAE
 
 REFERENCE_ENCODER = "reference_encoder"
@@ -81,12 +81,6 @@ _IMAGE_ENCODER = {
 }
 
 
-def _renamed(name: str, rules: Mapping[str, str]) -> str:
-    for pattern, replacement in rules.items():
-        name = re.sub(pattern, replacement, name)
-    return name
-
-
 def unet_tensors(tensors: Tensors, layers: int) -> Tensors:
     """The original numbers its layers in one run, with `layers` residual blocks and one resampler to a level."""
 
@@ -98,7 +92,7 @@ def unet_tensors(tensors: Tensors, layers: int) -> Tensors:
             return f"{side}_blocks.{level}.{side}samplers.0.conv."
         return f"{side}_blocks.{level}.{'resnets' if match[3] == '0' else 'attentions'}.{layer}."
 
-    renamed = {}
+    ours = {}
     for name, tensor in tensors.items():
         if name != (host := re.sub(r"([kv])_adapter_action_control", r"to_\1", name)) and host in tensors:
             continue
@@ -106,28 +100,28 @@ def unet_tensors(tensors: Tensors, layers: int) -> Tensors:
         if adapter not in tensors:
             raise ValueError(f"it lacks {adapter}, so it takes no actions")
         placed = re.sub(r"^(?!input_blocks\.0\.)(input|output)_blocks\.(\d+)\.(\d)\.(op\.|conv\.)?", place, name)
-        renamed[_renamed(placed, _UNET)] = tensor if adapter == name else torch.cat([tensor, tensors[adapter]], dim=1)
-    return renamed
+        ours[renamed(placed, _UNET)] = tensor if adapter == name else torch.cat([tensor, tensors[adapter]], dim=1)
+    return ours
 
 
 def vae_tensors(tensors: Tensors, levels: int) -> Tensors:
-    renamed = {}
+    ours = {}
     for name, tensor in tensors.items():
-        name = _renamed(re.sub(r"(?<=\.up\.)\d+", lambda level: str(levels - 1 - int(level[0])), name), _VAE)
+        name = renamed(re.sub(r"(?<=\.up\.)\d+", lambda level: str(levels - 1 - int(level[0])), name), _VAE)
         if name.startswith("decoder."):
-            name = _renamed(name, _IN_SPACE_AND_TIME)
-        renamed[name] = tensor.flatten(1) if "attentions" in name and tensor.ndim == 4 else tensor
-    return renamed
+            name = renamed(name, _IN_SPACE_AND_TIME)
+        ours[name] = tensor.flatten(1) if "attentions" in name and tensor.ndim == 4 else tensor
+    return ours
 
 
 def image_encoder_tensors(tensors: Tensors) -> Tensors:
-    renamed = {}
+    ours = {}
     for name, tensor in tensors.items():
         if name == "proj":
-            renamed["visual_projection.weight"] = tensor.T
+            ours["visual_projection.weight"] = tensor.T
         elif "in_proj_" in name:
             for letter, third in zip("qkv", tensor.chunk(3), strict=True):
-                renamed[_renamed(name.replace("in_proj_", f"{letter}_proj."), _IMAGE_ENCODER)] = third
+                ours[renamed(name.replace("in_proj_", f"{letter}_proj."), _IMAGE_ENCODER)] = third
         else:
-            renamed[_renamed(name, _IMAGE_ENCODER)] = tensor
-    return renamed
+            ours[renamed(name, _IMAGE_ENCODER)] = tensor
+    return ours

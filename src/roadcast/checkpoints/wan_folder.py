@@ -11,6 +11,7 @@ from roadcast.checkpoints.folder import CONFIG
 from roadcast.checkpoints.parts import load_part, part_file, save_parts
 from roadcast.checkpoints.published import find_file
 from roadcast.formats.files import PathLike, staged_folder
+from roadcast.formats.nuscenes.occ3d import LICENCE
 from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import MAX_CAMERAS
 from roadcast.models.noise import Guidance, Sampling
@@ -21,8 +22,6 @@ TRANSFORMER, CODEC = "transformer", "codec"
 """Its parts, for `parts.py`."""
 SAMPLING = Sampling(noise="flow", shift=5, guidance=Guidance(scale=6))
 """The authors', without their TeaCache."""
-PUBLISHED_LICENCE = "CC-BY-NC-SA-4.0"
-"""That of nuScenes, from which the published weights learned."""
 
 
 def _whole_latents(frames: int) -> int:
@@ -81,5 +80,5 @@ def convert(source: PathLike, config: PathLike | None, base: PathLike, out: Path
         network = network or (wan_published.read_config(beside) if beside.is_file() else WanConfig())
         transformer = wan_published.read_transformer(file, network)
         codec, frozen = wan_published.read_codec(base, network)
-        info = WanInfo(licence=PUBLISHED_LICENCE, network=network, codec=codec)
+        info = WanInfo(licence=LICENCE, network=network, codec=codec)
         save_parts(folder, info, {TRANSFORMER: transformer, CODEC: frozen})

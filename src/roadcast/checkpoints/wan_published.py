@@ -1,7 +1,6 @@
 """Wan2.1-Fun's and GenieDrive's published files, under our names. Every tensor must find its place."""
 
 import functools
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
@@ -15,7 +14,7 @@ from torch import Tensor, nn
 from transformers import UMT5Config, UMT5EncoderModel
 
 from roadcast.checkpoints.folder import check_weights
-from roadcast.checkpoints.published import find_file, read_tensors
+from roadcast.checkpoints.published import find_file, read_tensors, renamed
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, read_text, validating
 from roadcast.models.wan import MultiViewWan, WanConfig
@@ -207,12 +206,7 @@ def _read_umt5(file: Path) -> Callable:
 
 
 def _rename(tensors: Mapping[str, Tensor], rules: Mapping[str, str]) -> Tensors:
-    def ours(name: str) -> str:
-        for pattern, replacement in rules.items():
-            name = re.sub(pattern, replacement, name)
-        return name
-
-    return {ours(name): tensor for name, tensor in tensors.items()}
+    return {renamed(name, rules): tensor for name, tensor in tensors.items()}
 
 
 def _shape(tensors: Tensors, name: str, file: Path) -> torch.Size:

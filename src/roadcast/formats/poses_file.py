@@ -1,10 +1,12 @@
 """POSES.txt: a row-major 3x4 `world_from_ego` a line, half a second apart."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_text, staged_file
@@ -27,6 +29,13 @@ def read_poses(path: PathLike) -> Poses:
     """Lines of 12 or 16 numbers, or 4x4 matrices on four lines each, below any header."""
     matrices, lines = _matrices(Path(path))
     return checked_poses(matrices, str(path), [f"line {line}" for line in lines])
+
+
+def take_poses(given: PathLike | ArrayLike) -> tuple[Poses, str]:
+    """From a file or a caller's matrices, with what to call them in a message."""
+    if isinstance(given, str | os.PathLike):
+        return read_poses(given), str(given)
+    return checked_poses(np.asarray(given, float), "the poses"), "the poses"
 
 
 def write_poses(path: PathLike, world_from_ego: Poses) -> None:

@@ -27,11 +27,6 @@ _CLIP_MEAN, _CLIP_DEVIATION = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 
 class Arguments(Record):
     """Named as the library names them. The defaults are SVD's."""
 
-    @classmethod
-    def of(cls, config: Any) -> Any:
-        """From the `config` of a diffusers or transformers model."""
-        return cls(**{name: getattr(config, name) for name in cls.model_fields})
-
 
 class VaeConfig(Arguments):
     block_out_channels: Widths = (128, 256, 512, 512)

@@ -9,6 +9,7 @@ import shapely
 from jaxtyping import Bool, Float, Int, UInt8
 
 from roadcast.geometry import grid, pose
+from roadcast.geometry.trajectory import distances_along
 from roadcast.occupancy.sequence import GridSequence, Labels
 from roadcast.scene.classes import FREE, OTHER_FLAT, ROAD, SIDEWALK, TERRAIN
 from roadcast.scene.roadmap import RoadMap, areas_of
@@ -58,7 +59,7 @@ def road_map(sequence: GridSequence) -> RoadMap:
     """Roads and pavements with smooth outlines. Where no grid shows ground, a road runs along the ego's path."""
     poses = sequence.world_from_ego
     places = poses[:, :2, 3]
-    legs = np.r_[0, np.linalg.norm(np.diff(places, axis=0), axis=1).cumsum()] // _SPACING
+    legs = distances_along(places) // _SPACING
     areas = []
     for index in {*np.unique(legs, return_index=True)[1].tolist(), len(poses) - 1}:
         floor = floor_of(sequence.grids[index])

@@ -17,7 +17,7 @@ from roadcast.formats.class_mapping import Classes
 from roadcast.formats.files import PathLike, read_json
 from roadcast.formats.grid_folder import check_sequence_folder, read_sequence, write_sequence
 from roadcast.formats.occ3d import as_occupancy, read_occupancy
-from roadcast.formats.poses_file import checked_poses, read_poses
+from roadcast.formats.poses_file import take_poses
 from roadcast.formats.scene_file import load_scene
 from roadcast.formats.trajectory_csv import choose_trajectory
 from roadcast.geometry.trajectory import SPEED, Trajectory
@@ -93,8 +93,7 @@ def read_past(history: Any, poses: Any, classes: Classes, ahead: int) -> Past:
         if known is None:
             raise InputError(f"{count} grids need --poses: a row-major 3x4 world_from_ego for each, a line each")
         return Past(grids, known, known[:0])
-    source = poses if isinstance(poses, str | os.PathLike) else "the poses"
-    given = read_poses(source) if source is poses else checked_poses(np.asarray(poses, float), "the poses")
+    given, source = take_poses(poses)
     if len(given) < count + ahead:
         needs = f"{count} grids" + f" and {ahead} future steps" * bool(ahead)
         raise InputError(f"{source}: has {len(given)} poses, but {needs} need {count + ahead}")

@@ -110,10 +110,7 @@ def _load(request: Request, past: Past | None, duration: float, notes: list[str]
         scene = street_scene(request.seed or 0, duration)
     else:
         scene = request.scene if isinstance(request.scene, Scene) else load_scene(request.scene)
-    first, last = scene.ego.states[0][0], scene.ego.states[-1][0]
-    start = request.start if request.start is not None else 0 if first <= 0 <= last else first
-    if not first <= start <= last:
-        raise InputError(f"the start {start:g} s is outside the scene, which runs from {first:g} to {last:g} s")
+    start = scene.checked_time(request.start)
     scene = scene.starting_at(start) if start else scene
     latest = max((photo.time for photo in scene.photos if -_FRESH <= photo.time <= SAME_MOMENT), default=np.inf)
     kept = {

@@ -47,15 +47,8 @@ def check_shape(path: Path, size: tuple[int, int], camera: Camera) -> None:
 
 
 def grids_of(scene: Scene) -> list[Grid]:
-    ego = scene.ego_trajectory()
-    return [
-        Grid(
-            item.time,
-            pose.from_state(item.ego_state or ego.state(item.time)),
-            functools.partial(read_occupancy, item.file),
-        )
-        for item in scene.occupancy
-    ]
+    placed = zip(scene.occupancy, scene.frames_of(scene.occupancy), strict=True) if scene.occupancy else ()
+    return [Grid(item.time, frame, functools.partial(read_occupancy, item.file)) for item, frame in placed]
 
 
 def plain_camera(

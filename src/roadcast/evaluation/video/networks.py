@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import re
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from torch import Tensor, nn
 
 from roadcast.checkpoints.folder import CONFIG, check_weights
 from roadcast.checkpoints.language_folder import without_progress_bars
-from roadcast.checkpoints.published import find_file, read_tensors
+from roadcast.checkpoints.published import find_file, read_tensors, renamed
 from roadcast.errors import InputError
 from roadcast.evaluation.video.i3d import I3D
 from roadcast.evaluation.video.inception import Inception
@@ -63,8 +62,7 @@ def load_detr(name: PathLike, device: torch.device) -> tuple[Detector, Protocol]
     weights = _weights(file)
     if not config.get("backbone_config") or config["backbone_config"].get("model_type") != "resnet":
         config["backbone_config"] = {"model_type": "resnet", "out_features": ["stage4"]}
-        for pattern, replacement in _TIMM_NAMES.items():
-            weights = {re.sub(pattern, replacement, key): tensor for key, tensor in weights.items()}
+        weights = {renamed(key, _TIMM_NAMES): tensor for key, tensor in weights.items()}
     network = _pretrained(DetrForObjectDetection, config, weights, file).to(device)
     if not (classes := [number for number, label in network.config.id2label.items() if label in _VEHICLES]):
         raise InputError(f"{name}: knows none of the classes {', '.join(_VEHICLES)}")

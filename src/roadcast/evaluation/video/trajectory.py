@@ -12,6 +12,7 @@ from roadcast.evaluation.video.videos import Times, Video, View
 from roadcast.formats.images import Picture
 from roadcast.geometry import pose
 from roadcast.geometry.odometry import estimate_odometry
+from roadcast.geometry.trajectory import distances_along
 
 SECONDS = 4.0
 _INTERVAL = 0.09  # closer frames are skipped
@@ -23,7 +24,7 @@ States = Float[np.ndarray, "frames 3"]  # x, y and heading, from the first
 
 def category(times: Times, states: States) -> str:
     """One of ACT-Bench's nine. Only the 20 km/h is its own threshold; it publishes no code for the others."""
-    travelled = np.r_[0, np.linalg.norm(np.diff(states[:, :2], axis=0), axis=1).cumsum()]
+    travelled = distances_along(states[:, :2])
     moments = np.interp([times[0], times[0] + 0.5, times[-1] - 0.5, times[-1]], times, travelled)
     first, last = 2 * np.diff(moments)[::2]
     if abs(turn := np.unwrap(states[:, 2])[-1]) > _CURVE:

@@ -5,6 +5,7 @@ from pathlib import Path
 from roadcast.errors import InputError
 
 LICENCE = "CC-BY-NC-SA-4.0"
+"""That of nuScenes, which passes to whatever learns from it."""
 
 
 def occ3d_scenes(root: Path) -> list[str]:
