@@ -250,6 +250,9 @@ def test_a_nuscenes_root_with_occ3d_labels_keeps_its_official_split(data, files,
         folder.mkdir(parents=True)
         shutil.copy(files[0][0], folder / "labels.npz")
     model = roadcast.train_occupancy(tmp_path / "run", nuscenes=root, steps=1, batch=1, width=16)
+    (tmp_path / "own.json").write_text('{"licence": "MIT"}')
+    mixed = roadcast.train_occupancy(tmp_path / "mixed", nuscenes=root, data=tmp_path / "own.json", steps=1, width=16)
+    assert json.loads((mixed / "config.json").read_text())["licence"] == "MIT AND CC-BY-NC-SA-4.0"
     assert sorted(file.name[:5] for file in (tmp_path / "run/sequences").iterdir()) == ["train", "valid"]
     result = roadcast.evaluate_occupancy(nuscenes=root, model=model, seconds=1, every=40)
     assert result["sequences"] == {"Occ3D-nuScenes validation": 1}

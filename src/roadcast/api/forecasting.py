@@ -148,6 +148,7 @@ def train_occupancy(
     from roadcast.formats.nuscenes.occ3d import LICENCE, occ3d_scenes
     from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES
     from roadcast.formats.scene_file import check_format
+    from roadcast.training.data import join_licences
     from roadcast.training.occupancy.data import OccupancyData
     from roadcast.training.occupancy.run import OccupancySettings, run_occupancy_training
 
@@ -162,7 +163,7 @@ def train_occupancy(
     for name in occ3d_scenes(Path(nuscenes)) if nuscenes else ():
         place = {"path": str(Path(nuscenes or ".").absolute()), "kind": "nuscenes", "name": name}
         sources.append(place | {"validation": name in VALIDATION_SCENES})
-    licence = listed.licence or (LICENCE if nuscenes else None)
+    licence = join_licences(listed.licence, LICENCE if nuscenes else None)
     network = _given(width=width, layers=layers, mutual_control=mutual_control)
     shared = {"validate_every": validate_every, "seed": seed}
     recipe: dict[str, Any]
