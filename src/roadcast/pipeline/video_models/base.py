@@ -1,7 +1,7 @@
 """What `generate` asks of a video model: its habits, then `check`, `load` and `finish`, in that order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -107,6 +107,10 @@ class VideoModel(ABC):
         A draft is rendered and its labels are written when it is taken, which must precede yielding its pictures.
         """
 
+    def live(self, plan: Plan) -> Callable[[Drafted], Sequence[Picture]]:
+        """For a closed loop, in place of `finish`: it finishes each frame as it comes, at constant cost."""
+        raise InputError(f"the model {self.name} makes whole clips, not one frame at a time; use small or draft")
+
 
 class Draft(VideoModel):
     """Geometry alone."""
@@ -118,3 +122,6 @@ class Draft(VideoModel):
 
     def finish(self, drafts: Iterable[Drafted], plan: Plan) -> Iterator[Sequence[Picture]]:
         return (drafted.pictures for drafted in drafts)
+
+    def live(self, plan: Plan) -> Callable[[Drafted], Sequence[Picture]]:
+        return lambda drafted: drafted.pictures

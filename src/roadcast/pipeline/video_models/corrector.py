@@ -1,6 +1,6 @@
 """The small model, and others of its kind, which correct the draft."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from roadcast.checkpoints.corrector_folder import load_model
 from roadcast.errors import InputError
@@ -41,3 +41,12 @@ class Model(VideoModel):
             self.network, strips, rig.is_ring(plan.cameras), self.steps, scene.seed, bool(scene.map.drivable)
         ):
             yield list(pictures[:, :height, :width])
+
+    def live(self, plan: Plan) -> Callable[[Drafted], Sequence[Picture]]:
+        reference: list[Drafted] = []
+
+        def finish_one(drafted: Drafted) -> Sequence[Picture]:
+            reference[:] = reference or [drafted]
+            return list(self.finish([*reference, drafted], plan))[-1]
+
+        return finish_one
