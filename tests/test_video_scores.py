@@ -12,7 +12,15 @@ import pytest
 import scipy.linalg
 import torch
 from safetensors.torch import save_file
-from transformers import DetrConfig, DetrForObjectDetection, Dinov2Config, Dinov2Model, ResNetConfig
+from transformers import (
+    DetrConfig,
+    DetrForObjectDetection,
+    Dinov2Config,
+    Dinov2Model,
+    ResNetConfig,
+    ViTConfig,
+    ViTForImageClassification,
+)
 
 import roadcast
 from roadcast.api.video_scores import describe_scores, evaluate_video
@@ -71,11 +79,12 @@ def video(run):
 
 
 @pytest.fixture(scope="module")
-def dinov2(tmp_path_factory):
-    config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=28, mlp_ratio=1)
-    folder = tmp_path_factory.mktemp("dinov2")
-    seeded(lambda: Dinov2Model(config)).save_pretrained(folder)
-    return folder
+def embedders(tmp_path_factory):
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, "patch_size": 28}
+    folder = tmp_path_factory.mktemp("embedders")
+    seeded(lambda: Dinov2Model(Dinov2Config(mlp_ratio=1, **small))).save_pretrained(folder / "dinov2")
+    seeded(lambda: ViTForImageClassification(ViTConfig(intermediate_size=16, **small))).save_pretrained(folder / "vit")
+    return {name: folder / name for name in ("dinov2", "vit")}
 
 
 @pytest.mark.parametrize("count", [200, 4])
@@ -105,12 +114,13 @@ def test_ssim_of_flat_pictures_is_their_luminance_term():
     assert pictures.ssim(dark, light) == pytest.approx((2 * 0.2 * 0.4 + 1e-4) / (0.2**2 + 0.4**2 + 1e-4))
 
 
-def test_the_dinov2_distance_sees_blur_and_leaves_out_given_frames(tmp_path, dinov2):
+@pytest.mark.parametrize("judge", ["dinov2", "vit"])
+def test_kernel_distances_see_blur_and_leave_out_given_frames(tmp_path, embedders, judge):
     real, frames = write_frames(tmp_path / "real", textures(20)), textures(14, seed=1)
 
     def score(name, frames):
-        options = {"real": real, "given": 2, "only": ["dinov2"], "dinov2": dinov2, "out": tmp_path / f"{name}-report"}
-        return evaluate_video(write_frames(tmp_path / name, frames), **options)["judges"]["dinov2"]["scores"]["video"]
+        options = {"real": real, "given": 2, "only": [judge], "out": tmp_path / f"{name}-report"} | embedders
+        return evaluate_video(write_frames(tmp_path / name, frames), **options)["judges"][judge]["scores"]["video"]
 
     good, bad = score("good", frames), score("bad", [blurred(frame) // 2 for frame in frames])
     assert bad["distance"] > 10 * max(abs(good["distance"]), abs(good["floor"]))
@@ -296,11 +306,11 @@ def test_drift_sees_a_video_that_fades(tmp_path):
     assert abs(scores["scores"]["video, look, brightness"]["change"]) < 0.02
 
 
-def test_the_report_goes_on_without_a_model_and_keeps_text_as_text(tmp_path, run, dinov2):
+def test_the_report_goes_on_without_a_model_and_keeps_text_as_text(tmp_path, run, embedders):
     name = "<img src=x onerror=alert(1)> é"
     copy, out = shutil.copytree(run.folder, tmp_path / name), tmp_path / "out"
     torch.save({"weights": print}, tmp_path / "code.pt")
-    options = {"dinov2": dinov2, "detr": tmp_path / f"{name}.absent", "inception": tmp_path / "code.pt"}
+    options = embedders | {"detr": tmp_path / f"{name}.absent", "inception": tmp_path / "code.pt"}
     scores = evaluate_video(copy, future=run, out=out, samples=2, **options)
     assert scores == json.loads((out / "scores.json").read_text())
     causes = {judge: found["not_measured"] for judge, found in scores["judges"].items() if "scores" not in found}

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from roadcast.api.arguments import File
 from roadcast.errors import InputError
 
-Judge = Literal["look", "dinov2", "fid", "fvd", "future", "flicker", "overlap", "trajectory", "labels", "drift"]
+Judge = Literal["look", "dinov2", "vit", "fid", "fvd", "future", "flicker", "overlap", "trajectory", "labels", "drift"]
 _SHORTEST_CLIP = 9  # I3D's last pooling needs two steps, and it halves time thrice
 
 
@@ -23,6 +23,7 @@ def evaluate_video(
     samples: int = 24,
     real_samples: int = 256,
     dinov2: File = "facebook/dinov2-small",
+    vit: File = "google/vit-base-patch16-224",
     detr: File = "facebook/detr-resnet-50",
     inception: File | None = None,
     i3d: File | None = None,
@@ -43,6 +44,7 @@ def evaluate_video(
         samples: The most frames or clips to take from each view of each video.
         real_samples: The same for each real source.
         dinov2: A Hugging Face name or folder.
+        vit: A Hugging Face name or folder, of a ViT classifier of 224x224 pictures.
         detr: A Hugging Face name or folder, of a DETR with ResNet-50.
         inception: For FID: pt_inception-2015-12-05-6726825d.pth, as a file or as OWNER/NAME:FILE on the hub.
         i3d: For FVD: VideoGPT's i3d_pretrained_400.pt, likewise. TorchScript is not read.
@@ -67,7 +69,7 @@ def evaluate_video(
         raise InputError("--given cannot be negative, and --samples and --real-samples must be positive")
     if clip_frames < _SHORTEST_CLIP or clip_resize not in ("squash", "crop"):
         raise InputError(f"FVD needs clips of {_SHORTEST_CLIP} frames or more, resized by squash or crop")
-    settings = Settings(samples, real_samples, dinov2, detr, inception, i3d, clip_frames, clip_resize, device)
+    settings = Settings(samples, real_samples, dinov2, vit, detr, inception, i3d, clip_frames, clip_resize, device)
     with staged_folder(Path(out), overwrite, CONTENTS) as folder:
         judged = [open_video(path, given) for path in paths]
         if len(sizes := {"{}x{}".format(*view.size) for video in judged for view in video.views}) > 1:

@@ -25,7 +25,9 @@ from roadcast.formats.images import Picture
 
 Protocol = dict[str, Any]
 Embedding = Float[np.ndarray, "features"]
-_IMAGENET_MEAN, _IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+# The mean and the standard deviation that a network expects to have been taken out.
+_IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_CENTRED = np.full((2, 3), 0.5, np.float32)
 _DETR_SIDES = (800, 1333)  # the shorter, unless the longer would pass this
 _CONFIDENCE = 0.5
 _VEHICLES = ("car", "truck", "bus")
@@ -44,13 +46,25 @@ _TIMM_NAMES: dict[str, Any] = {
 def load_dinov2(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], Embedding], Protocol]:
     from transformers import Dinov2Model
 
-    config, file = _hub_files(name, "dinov2")
-    network = _pretrained(Dinov2Model, config, _weights(file), file).to(device)
+    return _class_token(name, Dinov2Model, device, _IMAGENET)
+
+
+def load_vit(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], Embedding], Protocol]:
+    from transformers import ViTForImageClassification
+
+    return _class_token(name, ViTForImageClassification, device, _CENTRED)
+
+
+def _class_token(
+    name: PathLike, kind: Any, device: torch.device, levels: np.ndarray
+) -> tuple[Callable[[Picture], Embedding], Protocol]:
+    config, file = _hub_files(name, kind.config_class.model_type)
+    network = _pretrained(kind, config, _weights(file), file).base_model.to(device)
 
     @torch.inference_mode()
     def embed(picture: Picture) -> Embedding:
-        pixels = _normalised(picture, (224, 224), Image.Resampling.BICUBIC)
-        return network(pixels.to(device)).pooler_output[0].cpu().numpy().copy()
+        pixels = _normalised(picture, (224, 224), Image.Resampling.BICUBIC, levels)
+        return network(pixels.to(device)).last_hidden_state[0, 0].cpu().numpy().copy()
 
     return embed, _identity(name, file) | {"features": "the class token, of frames squashed to 224x224 (bicubic)"}
 
@@ -147,9 +161,11 @@ def _pretrained(kind: Any, config: dict[str, Any], weights: dict[str, Tensor], f
     return network.float().eval()
 
 
-def _normalised(picture: Picture, size: tuple[int, int], method: Image.Resampling) -> Float[Tensor, "1 3 height width"]:
+def _normalised(
+    picture: Picture, size: tuple[int, int], method: Image.Resampling, levels: np.ndarray = _IMAGENET
+) -> Float[Tensor, "1 3 height width"]:
     pixels = np.asarray(Image.fromarray(picture).resize(size, method), np.float32) / 255
-    return torch.from_numpy((pixels - _IMAGENET_MEAN) / _IMAGENET_STD).permute(2, 0, 1)[None]
+    return torch.from_numpy((pixels - levels[0]) / levels[1]).permute(2, 0, 1)[None]
 
 
 def _identity(name: PathLike, file: Path) -> Protocol:

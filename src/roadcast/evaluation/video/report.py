@@ -20,6 +20,7 @@ _WIDEST = 1344
 _TITLES = {
     "look": "Look",
     "dinov2": "DINOv2 kernel distance",
+    "vit": "ViT kernel distance",
     "fid": "FID",
     "fvd": "FVD",
     "future": "Against the real future",

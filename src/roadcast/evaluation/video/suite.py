@@ -17,10 +17,12 @@ from roadcast.formats.files import PathLike
 _log = logging.getLogger(__name__)
 Judge = Callable[[Sequence[Video]], Verdict]
 WINDOW = 25
+_KERNEL = ("dinov2", "vit")
 # The scores that drift follows, by judge.
 _DRIFTING = {
     "look": ("sharpness", "brightness", "contrast", "colour"),
     "dinov2": ("distance",),
+    "vit": ("distance",),
     "flicker": ("error",),
     "labels": ("share_found",),
 }
@@ -33,6 +35,7 @@ class Settings:
     samples: int
     real_samples: int
     dinov2: PathLike
+    vit: PathLike
     detr: PathLike
     inception: PathLike | None
     i3d: PathLike | None
@@ -70,7 +73,7 @@ class Suite:
         samples = self.settings.samples
         if name == "future" and not self.futures:
             raise NotMeasuredError("needs what really happened: give --future")
-        if name in ("dinov2", "fid", "fvd"):
+        if name in (*_KERNEL, "fid", "fvd"):
             return self._distance(name)
         if name == "labels":
             if not any(video.labelled for video in self.videos):
@@ -120,8 +123,8 @@ class Suite:
             protocol |= {"clips": f"{length} frames at {1 / interval:.4g} a second, not overlapping"}
         else:
             embed, protocol = self._load("inception" if name == "fid" else name)
-        measure = distances.kernel_distance if name == "dinov2" else distances.frechet_distance
-        protocol["distance"] = "unbiased squared MMD, kernel (x.y / d + 1)^3" if name == "dinov2" else "Fréchet"
+        measure = distances.kernel_distance if name in _KERNEL else distances.frechet_distance
+        protocol["distance"] = "unbiased squared MMD, kernel (x.y / d + 1)^3" if name in _KERNEL else "Fréchet"
         counts = self.settings.samples, self.settings.real_samples
         return distances.Distance(embed, samples_of, measure, protocol, self.real, *counts)
 
