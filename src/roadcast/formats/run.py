@@ -11,9 +11,10 @@ from PIL import Image
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file
-from roadcast.formats.images import DEPTH_STEPS, Picture, list_images, read_image
-from roadcast.formats.scene_file import check_format, load_scene
+from roadcast.formats.images import DEPTH_STEPS, Picture, in_order, list_images, read_image
+from roadcast.formats.scene_file import check_format, load_rig, load_scene
 from roadcast.formats.video import read_video
+from roadcast.geometry.camera import Camera
 from roadcast.scene.scene import Scene
 
 FORMAT = 1
@@ -34,6 +35,22 @@ def frame_file(folder: Path, frame: int) -> Path:
     return folder / f"{frame:06d}.png"
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / "report.json").is_file() and (folder / "cameras").is_dir()
+
+
+def find_runs(folder: PathLike) -> list[Path]:
+    """The folder itself if it is a run, or else the runs directly inside it, in order. Hidden ones are unfinished."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: " + ("is not a folder" if folder.exists() else "no such folder"))
+    if is_run(folder):
+        return [folder]
+    if runs := in_order(inner for inner in folder.iterdir() if not inner.name.startswith(".") and is_run(inner)):
+        return runs
+    raise InputError(f"{folder}: is not a run and holds none; roadcast generate and roadcast batch write them")
+
+
 class Run:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
@@ -46,6 +63,17 @@ class Run:
     @property
     def cameras(self) -> list[str]:
         return self.report["settings"]["cameras"]
+
+    @property
+    def rig(self) -> tuple[Camera, ...]:
+        """The cameras at the size of the pictures."""
+        return load_rig(self.folder / "labels" / "calibration.json")
+
+    @property
+    def licences(self) -> dict[str, str]:
+        """Those of the models that made it, by each one's role."""
+        parts = {"video model": "model", "forecaster": "forecaster", "road model": "story"}
+        return {role: name for role, part in parts.items() if (name := (self.report.get(part) or {}).get("licence"))}
 
     @property
     def scene(self) -> Scene:
@@ -72,7 +100,10 @@ class Run:
         """The content of `labels/<name>.json`: calibration, poses, boxes2d, boxes3d or instances."""
         file = self.folder / "labels" / f"{name}.json"
         require_file(file)
-        return json.loads(file.read_bytes())
+        try:
+            return json.loads(file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{file}: is damaged: {error}") from error
 
     def _known(self, camera: str) -> str:
         if camera not in self.cameras:
@@ -82,5 +113,8 @@ class Run:
     def _picture(self, kind: str, camera: str, frame: int) -> np.ndarray:
         file = frame_file(self.folder / "labels" / kind / self._known(camera), frame)
         require_file(file)
-        with Image.open(file) as image:
-            return np.array(image)
+        try:
+            with Image.open(file) as image:
+                return np.array(image)
+        except OSError as error:
+            raise InputError(f"{file}: is damaged: {error}") from error
