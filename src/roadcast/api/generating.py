@@ -38,6 +38,8 @@ def generate(
     goal: tuple[float, float] | None = None,
     model: File = "small",
     seed: int | None = None,
+    weather: Literal["clear", "rain", "fog", "snow"] | None = None,
+    time_of_day: Literal["day", "dusk", "night"] | None = None,
     rig: RigOrFile | None = None,
     cameras: Sequence[str] = (),
     size: Size | None = None,
@@ -82,6 +84,8 @@ def generate(
         goal: For Vista, in place of a trajectory: the pixel X Y of the photo to drive to.
         model: "small", a model folder, or "draft" for geometry only.
         seed: Chooses the roadside, colours, noise and all that a sentence leaves open. By default the scene's own.
+        weather: In place of the sentence's or the scene's own. The labels stay the same.
+        time_of_day: Likewise.
         rig: "nuscenes", "front" or a rig file. By default the scene's own, or else the nuScenes six.
         cameras: Which of the rig's cameras to render. By default all; for a photo alone, only its own.
         size: Of each view, as WIDTHxHEIGHT. By default a full-size model's own, or about 448x256 in the input's shape.

@@ -15,6 +15,7 @@ from roadcast.formats.images import MIN_SIDE, Picture
 # Plain containers only: playlists could name other files or addresses.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc,gif"}
 _BT601 = 6
+_SLICES = 4  # fixed, since the encoder's default makes the bytes depend on the number of cores
 
 
 def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
@@ -54,6 +55,7 @@ def video_writer(
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         codec = stream.codec_context
         codec.width, codec.height = size
+        codec.thread_count = _SLICES
         codec.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
         stream.codec_context.colorspace = _BT601  # what the conversion from RGB uses
 

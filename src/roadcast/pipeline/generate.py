@@ -53,22 +53,48 @@ class _Stopwatch:
         self.seconds[stage] += own
 
 
-def run_request(request: Request, out: Path, overwrite: bool) -> run.Run:
-    timed = _Stopwatch()
+class Shelf:
+    """Keeps a loaded model for the next run that can use it."""
+
+    def __init__(self) -> None:
+        self._model: VideoModel | None = None
+        self._purpose: object = None
+        self._loaded = False
+
+    def take(self, opened: VideoModel, plan: Plan) -> VideoModel:
+        """The model to use in place of one just opened, checked against the plan."""
+        options = opened.options.model_dump(include={"device", "steps", "guidance", "fast", "memory"})
+        purpose = [opened.name, options]
+        if "memory" in opened.takes:  # a full-size model is fitted into memory for one size of job
+            purpose.append(object())
+        if self._model is None or purpose != self._purpose:
+            self._model, self._purpose, self._loaded = opened, purpose, False
+        self._model.options = opened.options
+        self._model.check(plan)
+        return self._model
+
+    def load(self) -> None:
+        if self._model and not self._loaded:
+            self._model.load()
+            self._loaded = True
+
+
+def run_request(request: Request, out: Path, overwrite: bool, shelf: Shelf | None = None) -> run.Run:
+    timed, shelf = _Stopwatch(), shelf or Shelf()
     with staged_folder(out, overwrite, run.CONTENTS) as folder:
         files = folder / "scene_files"
         with timed("load_model"):
             model = open_model(request.model, request)
         with timed("read"):
             plan = make_plan(request, model, files)
-            model.check(plan)
+            model = shelf.take(model, plan)
             save_scene(plan.scene, folder / "scene.json")
             if plan.scene.story:
                 with validating("the scene's script"):
                     save_script(Script.model_validate(plan.scene.story.script), folder / "script.json")
             renderer = Renderer(plan.scene, plan.cameras, _key_shots(plan.scene), grids_of(plan.scene), plan.times[-1])
         with timed("load_model"):
-            model.load()
+            shelf.load()
         seen: list[float] = []
         untracked: list[bool] = []
         with timed("write"), RunWriter(folder, renderer, plan.fps, request.lossless, request.controls) as writer:

@@ -21,6 +21,7 @@ from roadcast.pipeline.forecasting import Past, forecast_scene, read_past
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
 from roadcast.pipeline.request import MAX_FRAMES, Request
 from roadcast.pipeline.video_models.base import Plan, VideoModel
+from roadcast.scene.edits import relit
 from roadcast.scene.scene import Photo, Scene
 from roadcast.scene.tracks import ego_track
 from roadcast.traffic.calls import MAX_SECONDS
@@ -41,15 +42,12 @@ def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
     fps = request.fps or (_rate_of(clip, model) if clip else model.fps)
     times = np.arange(request.frames or model.frames) / fps
     past = read_past(request.history, request.poses, request.classes, 0) if request.has_history else None
-    scene = _load(request, past, times[-1], notes)
+    scene = relit(_load(request, past, times[-1], notes), **request.look)
     if scene.story and not request.frames and request.trajectory is None:
         times = np.arange(min(int(scene.ego.states[-1][0] * fps + 1e-6) + 1, MAX_FRAMES)) / fps
     if (path := _path(request, past, times[-1] + model.lookahead)) is not None:
         scene = scene.steered(path)
-    cameras = _rig(request) or scene.rig or rig.NUSCENES
-    if scene.photos and cameras != scene.rig:
-        raise InputError("the scene's photos belong to its own rig; with another rig, pass --photos none")
-    rig.select(cameras, request.cameras)
+    cameras = rig_for(request, scene.rig, bool(scene.photos))
     usual = [rig.most_forward(cameras)] if model.front_only else cameras
     names, shape = request.cameras or [camera.name for camera in usual], cameras[0].size
 
@@ -98,7 +96,6 @@ def _rate_of(clip: Clip, model: VideoModel) -> float:
 
 
 def _load(request: Request, past: Past | None, duration: float, notes: list[str]) -> Scene:
-    """The scene with its clock starting at the first frame, and only the photos that will be used."""
     if past or not request.has_scene:
         return Scene(tracks=[ego_track([0], past.poses[-1:] if past else np.eye(4)[None])], seed=request.seed or 0)
     if request.is_scripted:
@@ -110,6 +107,11 @@ def _load(request: Request, past: Past | None, duration: float, notes: list[str]
         scene = street_scene(request.seed or 0, duration)
     else:
         scene = request.scene if isinstance(request.scene, Scene) else load_scene(request.scene)
+    return as_requested(scene, request, notes)
+
+
+def as_requested(scene: Scene, request: Request, notes: list[str]) -> Scene:
+    """The scene with its clock starting at the first frame, and only the photos that will be used."""
     start = scene.checked_time(request.start)
     scene = scene.starting_at(start) if start else scene
     latest = max((photo.time for photo in scene.photos if -_FRESH <= photo.time <= SAME_MOMENT), default=np.inf)
@@ -131,8 +133,16 @@ def _path(request: Request, past: Past | None, duration: float) -> Trajectory | 
     return choose_trajectory(given, duration, SPEED if request.speed is None else request.speed)
 
 
-def _rig(request: Request) -> tuple[Camera, ...]:
-    return load_rig(request.rig) if isinstance(request.rig, str | os.PathLike) else tuple(request.rig or ())
+def rig_for(request: Request, own: tuple[Camera, ...] | None, has_photos: bool) -> tuple[Camera, ...]:
+    """The rig of a run, given the scene's own. Refuses what the scene's photos contradict."""
+    asked = load_rig(request.rig) if isinstance(request.rig, str | os.PathLike) else tuple(request.rig or ())
+    cameras = asked or own or rig.NUSCENES
+    if has_photos and cameras != own:
+        raise InputError("the scene's photos belong to its own rig; with another rig, pass --photos none")
+    if has_photos and request.look:
+        raise InputError("the scene's photos decide the weather and the time of day; for others, pass --photos none")
+    rig.select(cameras, request.cameras)
+    return cameras
 
 
 def _one_frame(image: object) -> Frames:

@@ -11,6 +11,7 @@ from roadcast.geometry.camera import Intrinsics
 from roadcast.geometry.trajectory import PRESETS
 from roadcast.pipeline.authoring import Brief
 from roadcast.pipeline.video_models.base import Options
+from roadcast.scene.scene import TimeOfDay, Weather
 
 MAX_FRAMES = 100_000
 _SCRIPTING = ("road", "road_model", "reader", "reader_model")
@@ -20,28 +21,30 @@ Side = Annotated[int, Field(ge=32, le=4096)]
 class Request(Brief, Options):
     """`roadcast.generate` describes the fields."""
 
-    scene: Any
-    image: Any
-    front_video: Path | None
-    history: Any
-    poses: Any
-    classes: Any
-    forecaster: str | Path
-    trajectory: Any
-    model: str | Path
-    rig: Any
-    cameras: tuple[str, ...]
-    size: tuple[Side, Side] | None
-    frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] | None
-    fps: Annotated[float, Field(ge=0.1, le=240)] | None
-    start: float | None
-    photos: Literal["first", "all", "none"]
-    intrinsics: Intrinsics | None
-    camera_height: float | None
-    camera_pitch: float | None
-    depth: Path | None
-    lossless: bool
-    controls: bool
+    scene: Any = None
+    image: Any = None
+    front_video: Path | None = None
+    history: Any = ()
+    poses: Any = None
+    classes: Any = "occ3d"
+    forecaster: str | Path = "occupancy"
+    trajectory: Any = None
+    model: str | Path = "small"
+    weather: Weather | None = None
+    time_of_day: TimeOfDay | None = None
+    rig: Any = None
+    cameras: tuple[str, ...] = ()
+    size: tuple[Side, Side] | None = None
+    frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] | None = None
+    fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
+    start: float | None = None
+    photos: Literal["first", "all", "none"] = "first"
+    intrinsics: Intrinsics | None = None
+    camera_height: float | None = None
+    camera_pitch: float | None = None
+    depth: Path | None = None
+    lossless: bool = False
+    controls: bool = False
 
     @field_validator("size", mode="before")
     @classmethod
@@ -66,6 +69,11 @@ class Request(Brief, Options):
         return (
             self.trajectory.lower() if isinstance(self.trajectory, str) and self.trajectory.lower() in PRESETS else None
         )
+
+    @property
+    def look(self) -> dict[str, str]:
+        """The weather and the time of day, as far as they replace the scene's own."""
+        return {name: value for name in ("weather", "time_of_day") if (value := getattr(self, name))}
 
     @property
     def is_scripted(self) -> bool:
@@ -127,6 +135,7 @@ class Request(Brief, Options):
                 action is not None for action in (self.command, self.goal, self.speed)
             )
             > 1,
+            "a photo or video decides the weather and the time of day; leave them out": self.look and self.has_picture,
             "a start time applies only to a scene": self.start is not None and not self.has_scene,
             "a scene's later photos cannot be kept on another trajectory": self.photos == "all"
             and self.trajectory is not None,

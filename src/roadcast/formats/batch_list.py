@@ -1,0 +1,148 @@
+"""A batch's list as people write it: a sentence a line, a spreadsheet's table, JSON or YAML."""
+
+import csv
+import io
+import itertools
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import charset_normalizer
+import yaml
+
+from roadcast.errors import InputError
+from roadcast.formats.files import require_file
+from roadcast.formats.images import SUFFIXES
+
+FORMAT = 1
+MAX_MEGABYTES = 32
+SOURCES = ("text", "script", "scene", "image", "front_video")
+_HEADER_WITHIN = 50  # rows
+_ALIASES = {"sentence": "text", "sentences": "text", "scenes": "scene", "photo": "image", "edits": "edit"}
+_REMARKS = ("note", "notes", "comment", "comments")
+_NOTHING = (None, "", "null", "~")
+
+
+class Entry(NamedTuple):
+    place: str
+    """Such as "line 3", for messages."""
+    fields: dict[str, Any]
+
+
+class BatchList(NamedTuple):
+    shared: dict[str, Any]
+    entries: list[Entry]
+
+
+def read_batch_list(path: Path, settings: Collection[str]) -> BatchList:
+    """`settings` are the names by which a table's header is known. Values are not checked here."""
+    require_file(path, MAX_MEGABYTES)
+    suffix = path.suffix.lower()
+    decoded = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None or suffix in (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".rtf") or "\0" in str(decoded):
+        raise InputError(f"{path}: is not plain text; save it as CSV or text, in UTF-8")
+    text = re.sub(r"\r\n?", "\n", str(decoded).removeprefix("\ufeff"))
+    try:
+        if suffix == ".json":
+            return as_batch_list(json.loads(text))
+        if suffix == ".jsonl":
+            return as_batch_list(json.loads(f"[{','.join(filter(str.strip, text.splitlines()))}]"))
+        if suffix in (".yaml", ".yml"):  # as text, like a table's cells, so that the name 007 stays what it is
+            return as_batch_list(yaml.load(text, yaml.BaseLoader))
+        return BatchList({}, list(_table_or_lines(text, suffix in (".csv", ".tsv"), settings)))
+    except (ValueError, yaml.YAMLError, csv.Error, RecursionError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def as_batch_list(content: object) -> BatchList:
+    """From a list of items, or a mapping with that list under "runs" and the settings that they share."""
+    shared = tidy(content) if isinstance(content, Mapping) else {"runs": content}
+    if str(version := shared.pop("format", FORMAT))[:20] != str(FORMAT):
+        raise InputError(f"has format {version}; this roadcast reads lists of format {FORMAT}")
+    if not isinstance(items := shared.pop("runs", None), list | tuple):
+        raise InputError('must be a list of runs, or have one under "runs"')
+    entries = []
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str | os.PathLike | Mapping):
+            raise InputError(f"item {number} is neither a sentence, a file nor a mapping of settings")
+        entries.append(Entry(f"item {number}", tidy(item) if isinstance(item, Mapping) else _source(item)))
+    return BatchList(shared, entries)
+
+
+def tidy(fields: Mapping[Any, Any]) -> dict[str, Any]:
+    """Keys in any spelling, without what is blank. "edit.at" and its like become one mapping."""
+    found: dict[str, Any] = {}
+    edit = {}
+    for given, value in fields.items():
+        key, value = _key(given), value.strip() if isinstance(value, str) else value
+        if key in _REMARKS or value in _NOTHING:
+            continue
+        if key.startswith("edit_"):
+            edit[key.removeprefix("edit_")] = value
+        else:
+            found[key] = value
+    return found | {"edit": edit} if edit else found
+
+
+def _key(name: object) -> str:
+    key = re.sub(r"[\s._-]+", "_", str(name).lower()).strip("_")
+    return _ALIASES.get(key, key)
+
+
+def _source(item: str | os.PathLike) -> dict[str, Any]:
+    """A line is a file if it ends as one does, or is a path without spaces."""
+    line = os.fspath(item).strip()
+    suffix = Path(line).suffix.lower()
+    if suffix in SUFFIXES:
+        return {"image": line}
+    is_path = not isinstance(item, str) or suffix == ".json" or re.fullmatch(r"\S*[/\\]\S*|.*[/\\]", line)
+    return {"scene" if is_path else "text": line}
+
+
+def _table_or_lines(text: str, is_table: bool, settings: Collection[str]) -> Iterator[Entry]:
+    headers = []
+    for separator in ",;\t|":
+        for index, (_, cells) in enumerate(itertools.islice(_rows(text, separator), _HEADER_WITHIN)):
+            known = [key for cell in cells if (key := _key(cell)) in settings]
+            if set(known) & set(SOURCES) and (is_table or index == 0 or len(known) > 1):
+                headers.append((len(known), -index, separator))
+    if headers:
+        _, above, separator = max(headers, key=lambda header: header[:2])
+        yield from _table(itertools.islice(_rows(text, separator, strict=True), -above, None), separator)
+    elif is_table:
+        raise InputError(f"no header row names a column {', '.join(SOURCES[:-1])} or {SOURCES[-1]}")
+    else:
+        for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+            if line and not line.startswith("#"):
+                yield Entry(f"line {number}", _source(line.strip('"')))
+
+
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Those that hold something, with their line numbers."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]) and not cells[0].startswith("# "):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"line {reader.line_num}: {error}; is a quotation mark left open?") from error
+
+
+def _table(rows: Iterator[tuple[int, list[str]]], separator: str) -> Iterator[Entry]:
+    header = next(rows)[1]
+    keys = list(map(_key, header))
+    if repeated := [key for key in keys if key and keys.count(key) > 1]:
+        raise InputError(f"more than one column is named {repeated[0]}")
+    for number, cells in rows:
+        if cells == header:
+            continue
+        if len(header) == 1:
+            cells = [f"{separator} ".join(filter(None, cells))]
+        if any(cell and not key for key, cell in itertools.zip_longest(keys[1:], cells[1:])):
+            raise InputError(f"line {number} has a cell under no heading; quote a sentence that holds {separator!r}")
+        if fields := tidy({key: cell for key, cell in zip(keys, cells, strict=False) if key}):
+            yield Entry(f"line {number}", fields)
