@@ -314,8 +314,9 @@ def test_the_report_goes_on_without_a_model_and_keeps_text_as_text(tmp_path, run
     scores = evaluate_video(copy, future=run, out=out, samples=2, **options)
     assert scores == json.loads((out / "scores.json").read_text())
     causes = {judge: found["not_measured"] for judge, found in scores["judges"].items() if "scores" not in found}
-    assert causes.keys() == {"fid", "fvd", "trajectory", "labels", "drift"}
+    assert causes.keys() == {"fid", "fvd", "trajectory", "segments", "labels", "drift"}
     assert "could run code" in causes["fid"] and "no such file" in causes["labels"] and "--i3d" in causes["fvd"]
+    assert "--streets" in causes["segments"]
     assert "FVD: not measured" in describe_scores(scores)
 
     sources, page = [], HTMLParser()

@@ -7,7 +7,9 @@ from typing import Any, Literal, get_args
 from roadcast.api.arguments import File
 from roadcast.errors import InputError
 
-Judge = Literal["look", "dinov2", "vit", "fid", "fvd", "future", "flicker", "overlap", "trajectory", "labels", "drift"]
+Judge = Literal[
+    "look", "dinov2", "vit", "fid", "fvd", "future", "flicker", "overlap", "trajectory", "segments", "labels", "drift"
+]
 _SHORTEST_CLIP = 9  # I3D's last pooling needs two steps, and it halves time thrice
 
 
@@ -18,6 +20,7 @@ def evaluate_video(
     out: File,
     real: Sequence[File] = (),
     future: Sequence[File] = (),
+    streets: File | None = None,
     given: int = 0,
     only: Sequence[Judge] = (),
     samples: int = 24,
@@ -25,6 +28,7 @@ def evaluate_video(
     dinov2: File = "facebook/dinov2-small",
     vit: File = "google/vit-base-patch16-224",
     detr: File = "facebook/detr-resnet-50",
+    resnet: File = "timm/resnet18.a1_in1k",
     inception: File | None = None,
     i3d: File | None = None,
     clip_frames: int = 16,
@@ -39,6 +43,7 @@ def evaluate_video(
         out: The folder to write.
         real: Real videos, clips, scenes, photos or folders of photos to compare with. By default the futures.
         future: What really happened: a video, clip or scene on the same clock for each video, or one for all.
+        streets: Labelled real pictures for the segmenter: CamVid's train, trainannot, val and valannot in one folder.
         given: How many first frames the model was given. They are left out, as a run's photos always are.
         only: The judges to run. By default all.
         samples: The most frames or clips to take from each view of each video.
@@ -46,6 +51,7 @@ def evaluate_video(
         dinov2: A Hugging Face name or folder.
         vit: A Hugging Face name or folder, of a ViT classifier of 224x224 pictures.
         detr: A Hugging Face name or folder, of a DETR with ResNet-50.
+        resnet: A Hugging Face name or folder, of timm's ResNet-18, on which the segmenter is built.
         inception: For FID: pt_inception-2015-12-05-6726825d.pth, as a file or as OWNER/NAME:FILE on the hub.
         i3d: For FVD: VideoGPT's i3d_pretrained_400.pt, likewise. TorchScript is not read.
         clip_frames: The length of FVD's clips.
@@ -54,6 +60,7 @@ def evaluate_video(
         overwrite: Replace an earlier report in the same folder.
     """
     from roadcast.evaluation.video.report import CONTENTS, describe, write_report
+    from roadcast.evaluation.video.streets import open_streets
     from roadcast.evaluation.video.suite import Settings, Suite
     from roadcast.evaluation.video.videos import open_video
     from roadcast.formats.files import staged_folder
@@ -69,7 +76,10 @@ def evaluate_video(
         raise InputError("--given cannot be negative, and --samples and --real-samples must be positive")
     if clip_frames < _SHORTEST_CLIP or clip_resize not in ("squash", "crop"):
         raise InputError(f"FVD needs clips of {_SHORTEST_CLIP} frames or more, resized by squash or crop")
-    settings = Settings(samples, real_samples, dinov2, vit, detr, inception, i3d, clip_frames, clip_resize, device)
+    labelled = None if streets is None else open_streets(Path(streets))
+    settings = Settings(
+        samples, real_samples, dinov2, vit, detr, resnet, labelled, inception, i3d, clip_frames, clip_resize, device
+    )
     with staged_folder(Path(out), overwrite, CONTENTS) as folder:
         judged = [open_video(path, given) for path in paths]
         if len(sizes := {"{}x{}".format(*view.size) for video in judged for view in video.views}) > 1:

@@ -50,6 +50,15 @@ def read_image(path: Path) -> Picture:
     return np.array(image.convert("RGB"))
 
 
+def read_classes(path: Path) -> UInt8[np.ndarray, "height width"]:
+    """A class number for each pixel, stored as a grey level or as an index into a palette."""
+    image = _open(path)
+    numbers = np.atleast_3d(image)[..., : 3 if image.mode.startswith("RGB") else 1]
+    if (numbers != numbers[..., :1].astype(np.uint8)).any():
+        raise InputError(f"{path}: labels must be class numbers up to 255, not colours")
+    return numbers[..., 0].astype(np.uint8)
+
+
 def write_png(path: Path, image: np.ndarray) -> None:
     """RGB, or one channel of 8 or 16 bits."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -20,8 +20,10 @@ from roadcast.errors import InputError
 from roadcast.evaluation.video.i3d import I3D
 from roadcast.evaluation.video.inception import Inception
 from roadcast.evaluation.video.labels import Boxes, Detector
+from roadcast.evaluation.video.segmenter import Backbone, Stages
 from roadcast.formats.files import PathLike, read_json
 from roadcast.formats.images import Picture
+from roadcast.geometry.camera import size_with_area
 
 Protocol = dict[str, Any]
 Embedding = Float[np.ndarray, "features"]
@@ -29,6 +31,7 @@ Embedding = Float[np.ndarray, "features"]
 _IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _CENTRED = np.full((2, 3), 0.5, np.float32)
 _DETR_SIDES = (800, 1333)  # the shorter, unless the longer would pass this
+_RESNET_AREA = 320 * 240
 _CONFIDENCE = 0.5
 _VEHICLES = ("car", "truck", "bus")
 # DETR's file names its ResNet as timm does, and timm needs torchvision; transformers has the same network.
@@ -96,6 +99,28 @@ def load_detr(name: PathLike, device: torch.device) -> tuple[Detector, Protocol]
     }
 
 
+def load_resnet(name: PathLike, device: torch.device) -> tuple[Backbone, Protocol]:
+    from transformers import ResNetModel
+
+    file = find_file(name, "model.safetensors")
+    weights = {
+        renamed(f"model.{key}", _TIMM_NAMES).removeprefix("model."): tensor
+        for key, tensor in read_tensors(file).items()
+        if not key.startswith(("layer4.", "fc."))
+    }
+    config = {"layer_type": "basic", "hidden_sizes": [64, 128, 256], "depths": [2, 2, 2]}
+    network = _pretrained(ResNetModel, config, weights, file, "timm's ResNet-18")
+    network.to(device, memory_format=torch.channels_last)
+
+    @torch.no_grad()
+    def stages(picture: Picture) -> Stages:
+        pixels = _normalised(picture, size_with_area(picture.shape[1::-1], _RESNET_AREA), Image.Resampling.BILINEAR)
+        return [stage.cpu() for stage in network(pixels.to(device), output_hidden_states=True).hidden_states[1:]]
+
+    features = f"the first three stages, of frames resized to about {_RESNET_AREA:,} pixels"
+    return stages, _identity(name, file) | {"features": features}
+
+
 def load_inception(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], Embedding], Protocol]:
     file = find_file(name, "pt_inception-2015-12-05-6726825d.pth")
     features = "2,048 pooled, of frames squashed to 299x299 as in torchmetrics (TensorFlow 1's bilinear)"
@@ -148,16 +173,18 @@ def _hub_files(name: PathLike, kind: str) -> tuple[dict[str, Any], Path]:
     return config, find_file(name, "model.safetensors")
 
 
-def _pretrained(kind: Any, config: dict[str, Any], weights: dict[str, Tensor], file: Path) -> Any:
+def _pretrained(
+    kind: Any, config: dict[str, Any], weights: dict[str, Tensor], file: Path, layout: str = f"its {CONFIG}"
+) -> Any:
     try:
         with without_progress_bars():
             network, report = kind.from_pretrained(
                 None, config=kind.config_class(**config), state_dict=weights, output_loading_info=True
             )
     except (ValueError, RuntimeError) as error:
-        raise InputError(f"{file}: does not match its {CONFIG}") from error
+        raise InputError(f"{file}: does not match {layout}") from error
     if wrong := sorted({*report["missing_keys"], *report["unexpected_keys"]}):
-        raise InputError(f"{file}: {len(wrong)} tensors do not match its {CONFIG}, the first being {wrong[0]}")
+        raise InputError(f"{file}: {len(wrong)} tensors do not match {layout}, the first being {wrong[0]}")
     return network.float().eval()
 
 

@@ -27,6 +27,7 @@ _TITLES = {
     "flicker": "Flicker",
     "overlap": "Agreement between cameras",
     "trajectory": "Trajectory following",
+    "segments": "Agreement with a segmenter",
     "labels": "Label agreement",
     "drift": "Drift",
 }

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from roadcast.errors import InputError
-from roadcast.evaluation.video import consistency, distances, labels, pictures, trajectory
+from roadcast.evaluation.video import consistency, distances, labels, pictures, segments, trajectory
+from roadcast.evaluation.video.streets import Streets
 from roadcast.evaluation.video.verdict import NotMeasuredError, Verdict
 from roadcast.evaluation.video.videos import Video, View
 from roadcast.formats.files import PathLike
@@ -24,6 +25,7 @@ _DRIFTING = {
     "dinov2": ("distance",),
     "vit": ("distance",),
     "flicker": ("error",),
+    "segments": ("miou",),
     "labels": ("share_found",),
 }
 
@@ -37,6 +39,8 @@ class Settings:
     dinov2: PathLike
     vit: PathLike
     detr: PathLike
+    resnet: PathLike
+    streets: Streets | None
     inception: PathLike | None
     i3d: PathLike | None
     clip_frames: int
@@ -75,6 +79,8 @@ class Suite:
             raise NotMeasuredError("needs what really happened: give --future")
         if name in (*_KERNEL, "fid", "fvd"):
             return self._distance(name)
+        if name == "segments":
+            return self._segments()
         if name == "labels":
             if not any(video.labelled for video in self.videos):
                 raise NotMeasuredError("needs a run with labels")
@@ -127,6 +133,17 @@ class Suite:
         protocol["distance"] = "unbiased squared MMD, kernel (x.y / d + 1)^3" if name in _KERNEL else "Fréchet"
         counts = self.settings.samples, self.settings.real_samples
         return distances.Distance(embed, samples_of, measure, protocol, self.real, *counts)
+
+    def _segments(self) -> Judge:
+        if not segments.exact_views(self.videos):
+            raise NotMeasuredError("needs a run with exact labels")
+        if not self.settings.streets:
+            raise NotMeasuredError("needs real labelled pictures to learn from: give --streets")
+        backbone, protocol = self._load("resnet")
+        from roadcast.evaluation.video.segmenter import load_segmenter
+
+        segment, protocol, own = load_segmenter(backbone, protocol, self.settings.streets)
+        return lambda videos: segments.judge_segments(videos, segment, protocol, own, self.settings.samples)
 
     def _drift(self, videos: Sequence[Video]) -> Verdict:
         long = [video for video in videos if len(video.front.times) >= 2 * WINDOW]
