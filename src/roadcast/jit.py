@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+_HELPER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels")
 _CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shapes.py")}
 
@@ -26,7 +27,8 @@ _CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shape
 def _cache_folder(package: str) -> str:
     # numba only watches a kernel's own file, so the folder is named after all that a package's kernels are built from.
     root = Path(__file__).parent
-    compiled = [text for file in sorted((root / package).rglob("*.py")) if b"@helper" in (text := file.read_bytes())]
+    texts = (file.read_bytes() for file in sorted((root / package).rglob("*.py")))
+    compiled = [text for text in texts if b"@helper" in text or b"@inlined" in text]
     compiled += [(root / name).read_bytes() for name in _CONSTANTS.get(package, ())]
     folder = CACHE / hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
     if not folder.exists() and sys.stderr.isatty():
@@ -45,7 +47,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that kernels call. It may not allocate, which spares it reference counting."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_HELPER)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A helper that is built into its callers. A call would copy every field of the tuples that it is given."""
+    return numba.njit(forceinline=True, **_HELPER)(function)
 
 
 def cores() -> int:
@@ -54,5 +61,8 @@ def cores() -> int:
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over threads; kernels release the GIL."""
+    items = list(items)
+    if min(cores(), len(items)) < 2:
+        return [function(item) for item in items]
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(function, items))

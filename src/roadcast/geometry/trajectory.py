@@ -1,6 +1,7 @@
 """Smooth motion through timed states."""
 
-from typing import Self
+import functools
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -26,7 +27,10 @@ class Trajectory:
         self.states = np.pad(given[:, 1:], ((0, 0), (0, 7 - given.shape[1])))
         self.states[:, [2, 4, 5]] = np.unwrap(self.states[:, [2, 4, 5]], axis=0)
         self._travelled = distances_along(self.states[:, :2])
-        self._curve = scipy.interpolate.PchipInterpolator(self.times, self.states) if len(given) > 1 else None
+
+    @functools.cached_property
+    def _curve(self) -> Any:
+        return scipy.interpolate.PchipInterpolator(self.times, self.states) if len(self.times) > 1 else None
 
     @classmethod
     def from_poses(cls, times: ArrayLike, poses: pose.Pose) -> Self:

@@ -32,7 +32,7 @@ _HULLS = {"car": "car_hull", "pedestrian": "slim_hull", "traffic_cone": "slim_hu
 _SLENDER = ("pedestrian", "bicycle", "motorcycle", "traffic_cone")
 _RIDDEN_HEIGHT = 1.45  # a lower two-wheeler has no rider in its box
 _PACE = 1.45  # metres for two steps
-_GLANCE = 0.3  # seconds over which a speed is measured
+GLANCE = 0.3  # seconds over which a speed is measured
 _BRAKING = 0.9  # m/s²
 _STANDING = 0.3  # m/s
 _PARKED = 2.0  # a vehicle that never moves farther has its lights off, unless it stands in a lane
@@ -88,23 +88,35 @@ class Agents:
     def at(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
         """These agents' bodies, not yet placed, and `world_from_box` for each."""
         # Speeds are measured just inside a track's ends, beyond which it would seem to stand.
-        middles = np.clip(time, self._firsts[indices] + _GLANCE, self._lasts[indices] - _GLANCE)
-        moments = np.column_stack([np.full(len(indices), time), middles[:, None] + [0, -_GLANCE, _GLANCE]])
+        middles = np.clip(time, self._firsts[indices] + GLANCE, self._lasts[indices] - GLANCE)
+        moments = np.column_stack([np.full(len(indices), time), middles[:, None] + [0, -GLANCE, GLANCE]])
         states = np.array([self.paths[index].state(own) for index, own in zip(indices, moments, strict=True)])
         states = states.reshape(-1, 4, 6)
-        before, after = np.linalg.norm(states[:, 2:, :2] - states[:, 1:2, :2], axis=-1).T / _GLANCE
-        bodies = self.bodies[indices]
+        before, after = np.linalg.norm(states[:, 2:, :2] - states[:, 1:2, :2], axis=-1).T / GLANCE
         travelled = np.array([self.paths[index].travelled(time) for index in indices])
-        phase = travelled / _PACE + bodies["variety"]
-        bodies["stride"] = np.sin(2 * np.pi * phase) * np.minimum(np.maximum(before, after), 1)
-        waiting = bodies["running"] & (after < _STANDING)
-        if (unmoved := waiting & (travelled < _PARKED)).any():  # at the kerb, it has yet to pull out
-            waiting[unmoved] = self._in_lane(states[unmoved, 0, :2])
-        bodies["braking"] = waiting | bodies["running"] & (before - after > _BRAKING * _GLANCE)
+        bodies = self.animated(indices, states[:, 0, :2], travelled, before, after)
         world_from_box, shares = pose.from_state(states[:, 0]), self.shares(time, indices)
         world_from_box[:, 2, 3] -= (1 - shares) * bodies["size"][:, 2] / 2  # it shrinks towards the ground
         bodies["size"] *= shares[:, None]
         return bodies, world_from_box
+
+    def animated(
+        self,
+        indices: list[int],
+        places: Float[np.ndarray, "agents 2"],
+        travelled: Float[np.ndarray, "agents"],
+        before: Float[np.ndarray, "agents"],
+        after: Float[np.ndarray, "agents"],
+    ) -> Bodies:
+        """Bodies with their strides and brake lights, given their speeds a `GLANCE` apart."""
+        bodies = self.bodies[indices]
+        phase = travelled / _PACE + bodies["variety"]
+        bodies["stride"] = np.sin(2 * np.pi * phase) * np.minimum(np.maximum(before, after), 1)
+        waiting = bodies["running"] & (after < _STANDING)
+        if (unmoved := waiting & (travelled < _PARKED)).any():  # at the kerb, it has yet to pull out
+            waiting[unmoved] = self._in_lane(places[unmoved])
+        bodies["braking"] = waiting | bodies["running"] & (before - after > _BRAKING * GLANCE)
+        return bodies
 
     def shares(self, time: float, indices: list[int]) -> Float[np.ndarray, "agents"]:
         """Of each one's size, where it comes or goes gradually."""

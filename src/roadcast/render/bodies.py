@@ -7,7 +7,7 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from roadcast.geometry import boxes, pose
-from roadcast.jit import helper, kernel
+from roadcast.jit import helper, inlined, kernel
 from roadcast.render.catalogue import PARTS, SHAPES
 from roadcast.render.solids import hit_part
 from roadcast.render.vectors import FAR, Vector, ramp, reciprocal, rotate, rotate_back, transform, unit, vector
@@ -159,7 +159,7 @@ def first_hit(
     return limit, found, found_part, normal
 
 
-@helper
+@inlined
 def open_sky(tree: Hierarchy, point: Vector) -> float:
     """The share of skylight that agents leave to a point on the ground."""
     light, node = 1.0, 0

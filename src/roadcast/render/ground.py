@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 from jaxtyping import Float, Int
 
-from roadcast.jit import helper
+from roadcast.jit import inlined
 from roadcast.render.vectors import bilinear, clamp, ramp
 from roadcast.scene.roadmap import Line, outlines_of, segments_of
 
@@ -91,7 +91,7 @@ def build_ground(
     )
 
 
-@helper
+@inlined
 def _cell(ground: Ground, x: float, y: float) -> tuple[int, int, int, int]:
     """Its indices, or -1 outside the window, and its range of segments."""
     i, j = math.floor((x - ground.corner[0]) / _CELL), math.floor((y - ground.corner[1]) / _CELL)
@@ -101,7 +101,7 @@ def _cell(ground: Ground, x: float, y: float) -> tuple[int, int, int, int]:
     return i, j, ground.starts[i * side + j], ground.starts[i * side + j + 1]
 
 
-@helper
+@inlined
 def cover_at(ground: Ground, x: float, y: float) -> int:
     """ON_ROAD and ON_WALKWAY as bits."""
     i, j, start, end = _cell(ground, x, y)
@@ -119,14 +119,14 @@ def cover_at(ground: Ground, x: float, y: float) -> int:
     return cover
 
 
-@helper
+@inlined
 def farmed_at(ground: Ground, x: float, y: float) -> float:
     u, v = (x - ground.corner[0]) / _CELL - 0.5, (y - ground.corner[1]) / _CELL - 0.5
     inside = 0 <= u < len(ground.farmed) - 1 and 0 <= v < len(ground.farmed) - 1
     return ramp(0.84, 0.94, bilinear(ground.farmed, u, v)) if inside else 1.0
 
 
-@helper
+@inlined
 def marks_at(ground: Ground, x: float, y: float, blur: float, smear: tuple[float, float]) -> tuple[float, float, float]:
     """The shares of white and yellow paint in a pixel, and the distance to the road's edge up to _REACH.
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from roadcast.geometry import pose
-from roadcast.jit import helper, kernel
+from roadcast.jit import helper, inlined, kernel
 from roadcast.render import shapes
 from roadcast.render.bodies import Hierarchy
 from roadcast.render.catalogue import PARTS
@@ -139,7 +139,7 @@ def _pour(lamps: Lamps, pools: Pools) -> None:
                     cell[_BEAM_Y] += amount * dy
 
 
-@helper
+@inlined
 def lamplight(pools: Pools, ego_from_world: pose.Pose, light: Light, point: Vector, normal: Vector) -> Vector:
     """What a surface receives from all lamps, the ego's included."""
     ahead, aside, up = transform(ego_from_world, point)

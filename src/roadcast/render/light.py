@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
-from roadcast.jit import helper
+from roadcast.jit import inlined
 from roadcast.render.vectors import Vector, along, clamp, dot, mix, noise, ramp, scale
 from roadcast.scene.scene import TimeOfDay, Weather
 
@@ -89,12 +89,12 @@ def matched_to(light: Light, photo: UInt8[np.ndarray, "height width 3"]) -> Ligh
     return light._replace(sun=grey, ambient=ambient, zenith=grey, horizon=grey, haze=0.006, snow=0.0)
 
 
-@helper
+@inlined
 def clear_sky(light: Light, direction: Vector) -> Vector:
     return mix(light.zenith, light.horizon, (1 - clamp(direction[2])) ** 4)
 
 
-@helper
+@inlined
 def sky(light: Light, direction: Vector) -> Vector:
     """The colour in a unit direction."""
     colour = along(clear_sky(light, direction), light.sun, 0.3 * clamp(dot(direction, light.to_sun)) ** 32)

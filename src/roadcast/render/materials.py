@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from roadcast.jit import helper
+from roadcast.jit import helper, inlined
 from roadcast.render import shapes
 from roadcast.render.ground import ON_ROAD, Ground, cover_at, farmed_at, marks_at
 from roadcast.render.lamps import emission
@@ -16,6 +16,7 @@ from roadcast.render.vectors import (
     clamp,
     grain,
     mix,
+    modulo,
     ramp,
     rotate,
     scale,
@@ -47,7 +48,7 @@ _STOP = np.array(
 )
 
 
-@helper
+@inlined
 def ground_material(ground: Ground, label: int, point: Vector, direction: Vector, footprint: float) -> Material:
     """`direction` is the unit line of sight, and a pixel is `footprint` metres wide across it."""
     x, y, z = point
@@ -76,7 +77,7 @@ def ground_material(ground: Ground, label: int, point: Vector, direction: Vector
         if farmland:
             grass = mix(grass, scale(_field(x, y, blur), 1 + 0.3 * patches), farmed_at(ground, x, y))
         return scale(grass, 1 + 0.7 * speckle), 0.0, _UNLIT
-    joint = clamp(1.5 - min(x % 0.9, y % 0.9) / max(blur, 0.015)) * min(1.0, 0.015 / blur)
+    joint = clamp(1.5 - min(modulo(x, 0.9), modulo(y, 0.9)) / max(blur, 0.015)) * min(1.0, 0.015 / blur)
     slab = (scramble(math.floor(x / 0.9), math.floor(y / 0.9)) - 0.5) * clamp(1 - 2 * blur)
     return scale(_CONCRETE, 0.9 + 0.15 * (patches + speckle + slab) - 0.4 * joint), 0.0, _UNLIT
 
@@ -86,7 +87,7 @@ def _field(x: float, y: float, blur: float) -> Vector:
     across, lengthwise = 0.9 * x + 0.44 * y, 0.9 * y - 0.44 * x
     strip = math.floor(across / 55)
     crop = int(scramble(strip, math.floor(lengthwise / 90 + 0.37 * strip)) * len(_CROPS))
-    return scale(vector(_CROPS[crop]), 1 + 0.7 * (abs(across % 1.2 - 0.6) - 0.3) * clamp(1 - 1.5 * blur))
+    return scale(vector(_CROPS[crop]), 1 + 0.7 * (abs(modulo(across, 1.2) - 0.6) - 0.3) * clamp(1 - 1.5 * blur))
 
 
 @helper
@@ -105,15 +106,15 @@ def _cargo(body: Any, part: Any, metres: Vector, facing: Vector, footprint: floa
             return _SIGN_RED, 0.0, scale((1.0, 0.02, 0.01), 1.2 * lit)
         if inside < 0.07:
             return _SIGN_RED, 0.0, scale(_SIGN_RED, 0.55 * light.darkness)
-        hinge = inside < 0.3 and (above + 0.3) % 0.75 < 0.07
+        hinge = inside < 0.3 and modulo(above + 0.3, 0.75) < 0.07
         return scale(colour, 0.3 if aside < 0.02 else 0.55 if hinge or abs(aside - 0.3) < 0.02 else 1.0), 0.0, _UNLIT
-    if above < 0.12 and metres[0] % 1.8 < 0.25:
+    if above < 0.12 and modulo(metres[0], 1.8) < 0.25:
         return (0.7, 0.3, 0.02), 0.0, scale((1.0, 0.35, 0.02), 2.5 * lit)
     if 0.14 < above < 0.21 or below < 0.06:
         return (0.7, 0.55, 0.1), 0.0, scale((0.22, 0.16, 0.03), light.darkness)
     if 0.45 < above < 0.85:
         colour = (0.7, 0.7, 0.68) if body["painted"] else scale(paint, 0.7)
-    return scale(colour, 1 - 0.25 * (metres[0] % 1.2 < 0.06) * clamp(2 - 20 * footprint)), 0.0, _UNLIT
+    return scale(colour, 1 - 0.25 * (modulo(metres[0], 1.2) < 0.06) * clamp(2 - 20 * footprint)), 0.0, _UNLIT
 
 
 @helper
@@ -130,16 +131,16 @@ def _sign(material: int, left: float, down: float, footprint: float, darkness: f
     return colour, 0.0, scale(colour, 0.1 + 0.4 * darkness)
 
 
-@helper
+@inlined
 def _foliage(colour: Vector, point: Vector, footprint: float) -> Material:
     leaves = solid_noise(point, 7.0) * clamp(1.5 - 5 * footprint)
     return scale(colour, max(0.15, 0.9 + 1.1 * solid_noise(point, 1.7) + 1.7 * leaves)), 0.0, _UNLIT
 
 
-@helper
+@inlined
 def _facade(colour: Vector, variety: float, across: float, up: float, footprint: float, darkness: float) -> Material:
     """A wall with shop fronts below and rows of windows above, at a point measured in metres."""
-    bay, storey = 2.2 + 1.2 * (variety * 7 % 1), 3.2
+    bay, storey = 2.2 + 1.2 * modulo(variety * 7, 1), 3.2
     column, floor = math.floor(across / bay + 0.5), math.floor(up / storey)
     aside, above = abs(across - column * bay), up - floor * storey
     chance = scramble(column + int(variety * 9973), floor)
@@ -147,11 +148,11 @@ def _facade(colour: Vector, variety: float, across: float, up: float, footprint:
     if floor == 0 and variety > 0.35:
         half_width, sill = bay * 0.42, 0.1 if chance < 0.25 else 0.55
         if 2.7 < above < 3.1:
-            return (0.02 + 0.25 * (variety * 31 % 1) ** 2, 0.03 + 0.1 * (variety * 57 % 1), 0.07), 0.0, _UNLIT
+            return (0.02 + 0.25 * modulo(variety * 31, 1) ** 2, 0.03 + 0.1 * modulo(variety * 57, 1), 0.07), 0.0, _UNLIT
     outside = max(aside - half_width, sill - above, above - 2.55)
     if outside < 0 and aside > 0.03:
         glow = scale((1.0, 0.7, 0.35), darkness * max(chance - 0.55, 0.0) * 1.6)
-        blind = 0.2 if above > 2.55 - 2.5 * (chance * 13 % 1 - 0.65) else 0.0
+        blind = 0.2 if above > 2.55 - 2.5 * (modulo(chance * 13, 1) - 0.65) else 0.0
         return along(_GLASS, (1.0, 0.95, 0.85), blind), (0.1 + 0.2 * chance) * ramp(2.55, 2.3, above), glow
     if outside < 0.08:
         return mix(colour, (0.6, 0.6, 0.57), 0.75), 0.0, _UNLIT
@@ -184,7 +185,7 @@ def voxel_material(
     return vector(_CLASS_COLOURS[label]), 0.05, _UNLIT
 
 
-@helper
+@inlined
 def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint: float, light: Light) -> Material:
     material, colour, variety, size = part["material"], vector(body["colour"]), body["variety"], vector(body["size"])
     local = transform(body["unit_from_world"], point)
@@ -195,11 +196,11 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
         return _foliage(colour, along(metres, (1.0, 1.0, 1.0), 40 * variety), footprint)
     if material == shapes.FACADE:
         across, width = (metres[1], size[1]) if end_on else (metres[0], size[0])
-        if abs(across) > 0.47 * width - 0.4 or metres[2] > (part["high"][2] * size[2] + 0.5) // 3.2 * 3.2:
+        if abs(across) > 0.47 * width - 0.4 or metres[2] > np.floor((part["high"][2] * size[2] + 0.5) / 3.2) * 3.2:
             return scale(colour, 1 + 0.16 * grain(across, metres[2], 1.4, footprint)), 0.0, _UNLIT
         return _facade(colour, variety, across, metres[2], footprint, light.darkness)
     if material == shapes.COACHWORK:
-        pillar = abs(local[1]) > 0.44 if end_on else metres[0] % 1.4 < 0.12
+        pillar = abs(local[1]) > 0.44 if end_on else modulo(metres[0], 1.4) < 0.12
         glazed = (0.36 if facing[0] > 0.5 else 0.48) < local[2] < 0.84 and not pillar
         material = shapes.GLASS if glazed else shapes.PAINT
     if material == shapes.PAINT:
@@ -236,9 +237,9 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
     if material == shapes.PANEL:
         return mix((0.66, 0.66, 0.64), colour, 0.15), 0.0, _UNLIT
     if material == shapes.SKIN:
-        return mix((0.58, 0.36, 0.26), (0.13, 0.07, 0.04), variety * 17 % 1), 0.0, _UNLIT
+        return mix((0.58, 0.36, 0.26), (0.13, 0.07, 0.04), modulo(variety * 17, 1)), 0.0, _UNLIT
     if material == shapes.TROUSERS:
-        return mix((0.02, 0.035, 0.08), (0.17, 0.14, 0.1), (variety * 29 % 1) ** 3), 0.0, _UNLIT
+        return mix((0.02, 0.035, 0.08), (0.17, 0.14, 0.1), modulo(variety * 29, 1) ** 3), 0.0, _UNLIT
     if material == shapes.STRIPED:
         return (_WHITE if 0.5 < local[2] < 0.72 else _ORANGE), 0.0, _UNLIT
     if material == shapes.BARK:

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, UInt8, UInt16
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
-from roadcast.jit import in_parallel
+from roadcast.jit import cores, in_parallel
 from roadcast.render import labels
 from roadcast.render.photos.album import Album, Reprojection
 from roadcast.render.photos.shot import Shot
@@ -65,14 +65,19 @@ class Renderer:
 
     def render(self, time: float, world_from_cameras: Mapping[str, pose.Pose] | None = None) -> Frame:
         """`world_from_cameras` moves the named cameras from where the ego's track puts them."""
-        moment = self.world.at(time, self.album.walls if self.album else None)
+        return self.draw(self.world.at(time, self.album.walls if self.album else None), world_from_cameras)
+
+    def draw(
+        self, moment: Moment, world_from_cameras: Mapping[str, pose.Pose] | None = None, boxes: bool = True
+    ) -> Frame:
+        """Without `boxes`, the views' lists of 2D boxes stay empty."""
         sources = self.album.sources(moment) if self.album else []
 
         def view(camera: Camera) -> Controls:
             world_from_camera = (world_from_cameras or {}).get(
                 camera.name, moment.world_from_ego @ camera.ego_from_camera
             )
-            surfaces = moment.look(camera, world_from_camera, photos=self.album is not None)
+            surfaces = moment.look(camera, world_from_camera, self.album is not None, cores() // len(self.cameras) or 1)
             shape = surfaces.depth.shape
             if self.album:
                 photos = self.album.colour(moment, sources, camera, world_from_camera, surfaces)
@@ -92,7 +97,7 @@ class Renderer:
                 surfaces.depth,
                 surfaces.semantics,
                 labels.instances(moment, surfaces),
-                labels.boxes2d(moment, camera, world_from_camera, surfaces),
+                labels.boxes2d(moment, camera, world_from_camera, surfaces) if boxes else [],
             )
 
         return Frame(moment, in_parallel(view, self.cameras))

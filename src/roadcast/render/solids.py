@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from roadcast.jit import helper
+from roadcast.jit import helper, inlined
 from roadcast.render.shapes import BLOCK, LEAVES, POST, WHEEL
 from roadcast.render.vectors import FAR, Vector, along, dot, scale, solid_noise, times, vector
 
 _UP = (0.0, 0.0, 1.0)
 
 
-@helper
+@inlined
 def hit_part(part: Any, stride: float, size: Vector, origin: Vector, direction: Vector) -> tuple[float, Vector]:
     """Distance and outward normal; FAR for a miss, and for a ray that starts inside a closed part."""
     if part["solid"] == BLOCK:
@@ -34,23 +34,34 @@ def _clip(
 
 
 @helper
+def _narrow(enter: float, leave: float, closing: float, gap: float) -> tuple[float, float, float]:
+    """As `_clip`, without a branch. The distance at which the ray enters the half-space comes last."""
+    distance = gap / (closing if abs(closing) >= 1e-14 else 1e-14)
+    entry = distance if closing <= -1e-14 else -FAR
+    return max(enter, entry), min(leave, FAR if closing <= -1e-14 else distance), entry
+
+
+@inlined
 def _hit_block(part: Any, swing: float, origin: Vector, direction: Vector) -> tuple[float, Vector]:
     low, high, top = vector(part["low"]), vector(part["high"]), part["top"]
     origin = origin[0], origin[1], origin[2] - low[2]
-    rise = high[2] - low[2]
-    span = _clip((-FAR, FAR, _UP), _UP, rise, origin, direction)
-    span = _clip(span, (0.0, 0.0, -1.0), 0.0, origin, direction)
-    back, front = low[0] + swing, high[0] + swing
-    span = _clip(span, (-rise, 0.0, top[0] - back), -back * rise, origin, direction)
-    span = _clip(span, (rise, 0.0, front - top[1]), front * rise, origin, direction)
-    if span[0] > span[1]:
+    rise, back, front = high[2] - low[2], low[0] + swing, high[0] + swing
+    rear, nose = (-rise, 0.0, top[0] - back), (rise, 0.0, front - top[1])
+    right, left = (0.0, -rise, top[2] - low[1]), (0.0, rise, high[1] - top[3])
+    enter, leave, at_top = _narrow(-FAR, FAR, direction[2], rise - origin[2])
+    enter, leave, at_foot = _narrow(enter, leave, -direction[2], origin[2])
+    enter, leave, at_rear = _narrow(enter, leave, dot(rear, direction), -back * rise - dot(rear, origin))
+    enter, leave, at_nose = _narrow(enter, leave, dot(nose, direction), front * rise - dot(nose, origin))
+    enter, leave, at_right = _narrow(enter, leave, dot(right, direction), -low[1] * rise - dot(right, origin))
+    enter, leave, _ = _narrow(enter, leave, dot(left, direction), high[1] * rise - dot(left, origin))
+    if not 0 < enter <= leave:
         return FAR, _UP
-    span = _clip(span, (0.0, -rise, top[2] - low[1]), -low[1] * rise, origin, direction)
-    enter, leave, normal = _clip(span, (0.0, rise, high[1] - top[3]), high[1] * rise, origin, direction)
-    return (enter if 0 < enter <= leave else FAR), normal
+    if max(at_top, at_foot) == enter:
+        return enter, (0.0, 0.0, 1.0 if at_top == enter else -1.0)
+    return enter, rear if at_rear == enter else nose if at_nose == enter else right if at_right == enter else left
 
 
-@helper
+@inlined
 def _hit_round(part: Any, size: Vector, origin: Vector, direction: Vector) -> tuple[float, Vector]:
     """An ellipsoid, or a cylinder: an ellipsoid that ignores one axis, with two caps."""
     low, high, solid = vector(part["low"]), vector(part["high"]), part["solid"]

@@ -7,8 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
 from roadcast.geometry import pose
-from roadcast.jit import helper, kernel
-from roadcast.render.bodies import Hierarchy, first_hit, hit_body, open_sky
+from roadcast.geometry.camera import Camera
+from roadcast.jit import helper, in_parallel, inlined, kernel
+from roadcast.render.bins import Bins, camera_bins, hit_in_bins, sun_bins
+from roadcast.render.bodies import Hierarchy, build_hierarchy, hit_body, open_sky
 from roadcast.render.ground import ON_ROAD, ON_WALKWAY, Ground, cover_at
 from roadcast.render.lamps import Pools, lamplight
 from roadcast.render.light import Light, clear_sky, sky
@@ -29,6 +31,7 @@ from roadcast.render.vectors import (
     times,
     transform,
     unit,
+    vector,
 )
 from roadcast.render.voxel_looks import blurred, count_around, is_ground
 from roadcast.render.voxels import Labels, walk
@@ -37,8 +40,9 @@ from roadcast.scene.classes import FREE, ROAD, SIDEWALK, TERRAIN, VEGETATION
 SKY, GROUND, VOXEL = -1, -2, -3
 """What a ray hit, where that is not the index of a body."""
 _EDGE = 60  # summed difference of 8-bit colours from a neighbour that earns a pixel more rays
-_SUBPIXELS = ((-0.12, -0.37), (0.37, -0.12), (0.12, 0.37), (-0.37, 0.12))
+_SUBPIXELS = np.array([(0, 0), (-0.12, -0.37), (0.37, -0.12), (0.12, 0.37), (-0.37, 0.12)])
 _UP = (0.0, 0.0, 1.0)
+_WORTH_A_THREAD = 7000  # pixels
 
 Hit = tuple[float, int, int, int, Vector]  # distance, what, label, part, normal
 
@@ -66,20 +70,37 @@ class Surfaces(NamedTuple):
     """False where the colour is left to photos."""
 
 
-@helper
+class _View(NamedTuple):
+    """A stage as one camera sees it."""
+
+    world_from_camera: pose.Pose
+    rays: Float[np.ndarray, "height width 2"]
+    pixel: float
+    """A pixel's width at unit depth."""
+    photos: bool
+    bins: Bins
+    shadows: Bins
+    sun_from_world: pose.Pose
+    agents: Hierarchy
+
+
+@inlined
 def ground_label(ground: Ground, point: Vector) -> int:
     cover = cover_at(ground, point[0], point[1])
     return ROAD if cover & ON_ROAD else SIDEWALK if cover & ON_WALKWAY else TERRAIN
 
 
-@helper
-def _trace(stage: Stage, origin: Vector, direction: Vector, voxel: tuple[float, int], photos: bool) -> Hit:
+@inlined
+def _trace(
+    stage: Stage, view: _View, ray: tuple[float, float], origin: Vector, direction: Vector, voxel: tuple[float, int]
+) -> Hit:
     """A voxel that the ray meets overrules the ground plane and guessed walls, wherever they lie."""
-    limit, what, label = voxel[0], VOXEL, voxel[1]
+    limit, what, label, photos = voxel[0], VOXEL, voxel[1], view.photos
     if label == FREE:
         limit, what = (-origin[2] / direction[2], GROUND) if direction[2] < -1e-4 and origin[2] > 0 else (FAR, SKY)
     sunken = photos and what == GROUND  # a real road may lie below the plane, and its cars with it
-    distance, body, part, normal = first_hit(stage.tree, origin, direction, FAR if sunken else limit, False)
+    at = ray[0], ray[1], FAR if sunken else limit
+    distance, body, part, normal = hit_in_bins(stage.tree, view.bins, at, origin, direction, False)
     if body >= 0:
         guessed_wall = photos and stage.tree.bodies[body]["instance"] == 0
         if not guessed_wall or (what != VOXEL and distance < limit):
@@ -101,28 +122,28 @@ def _trace(stage: Stage, origin: Vector, direction: Vector, voxel: tuple[float, 
     return limit, what, label, -1, scale(normal, -1.0 if dot(normal, direction) > 0 else 1.0)
 
 
-@helper
+@inlined
 def _walk(stage: Stage, origin: Vector, direction: Vector) -> tuple[float, int]:
     if stage.voxels.size == 0:
         return FAR, FREE
     return walk(stage.voxels, transform(stage.index_from_world, origin), rotate(stage.index_from_world, direction))
 
 
-@helper
-def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: float, photos: bool) -> Vector:
-    """The colour of a hit, from 0 to 255. `pixel` is a pixel's width at unit depth."""
+@inlined
+def _shade(stage: Stage, view: _View, origin: Vector, direction: Vector, hit: Hit) -> Vector:
+    """The colour of a hit, from 0 to 255."""
     depth, what, label, part, normal = hit
     light, sight = stage.light, unit(direction)
     if what == SKY:
         return _encode(sky(light, sight))
-    point, footprint = along(origin, direction, depth), depth * pixel
+    point, footprint = along(origin, direction, depth), depth * view.pixel
     unshaded = 1.0
     if what >= 0:
         body = stage.tree.bodies[what]
         albedo, gloss, glow = body_material(body, stage.tree.parts[part], point, normal, footprint, light)
     elif is_ground(label):
         albedo, gloss, glow = ground_material(stage.ground, label, point, sight, footprint)
-        unshaded = open_sky(stage.tree, point)
+        unshaded = open_sky(view.agents, point)
         albedo = scale(albedo, 1 - 0.45 * light.wetness)
     else:
         cell = transform(stage.index_from_world, along(point, sight, 1e-3))
@@ -139,7 +160,8 @@ def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: flo
     facing = dot(normal, light.to_sun)
     if facing > 0 and light.sun[0] > 0:
         start = along(point, normal, 0.3 if what == VOXEL and label == VEGETATION else 0.02)
-        lit = photos or first_hit(stage.tree, start, light.to_sun, FAR, True)[1] < 0
+        at = transform(view.sun_from_world, start)
+        lit = view.photos or hit_in_bins(stage.tree, view.shadows, at, start, light.to_sun, True)[1] < 0
         shadow = _walk(stage, start, light.to_sun)[1] if lit else FREE
         if lit and (shadow == FREE or is_ground(shadow)):
             received = along(received, light.sun, facing)
@@ -155,7 +177,7 @@ def _shade(stage: Stage, origin: Vector, direction: Vector, hit: Hit, pixel: flo
     return _encode(mix(light.horizon, colour, math.exp(-light.haze * depth * math.sqrt(dot(direction, direction)))))
 
 
-@helper
+@inlined
 def _encode(colour: Vector) -> Vector:
     return _encode_channel(colour[0]), _encode_channel(colour[1]), _encode_channel(colour[2])
 
@@ -166,58 +188,79 @@ def _encode_channel(value: float) -> float:
     return 255 * math.sqrt(clamp(1.25 * value / (1 + 0.32 * value)))
 
 
+@inlined
+def _is_edge(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int) -> bool:
+    height, width, most = colour.shape[0], colour.shape[1], np.int64(0)
+    for row, column in (
+        (max(y - 1, 0), x),
+        (min(y + 1, height - 1), x),
+        (y, max(x - 1, 0)),
+        (y, min(x + 1, width - 1)),
+    ):
+        total = np.int64(0)
+        for channel in range(3):
+            total += abs(np.int64(colour[y, x, channel]) - np.int64(colour[row, column, channel]))
+        most = max(most, total)
+    return bool(most > _EDGE)
+
+
 @helper
-def _differs(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int, other_y: int, other_x: int) -> bool:
-    total = np.int64(0)
-    for channel in range(3):
-        total += abs(np.int64(colour[y, x, channel]) - np.int64(colour[other_y, other_x, channel]))
-    return bool(total > _EDGE)
+def _fill_rows(
+    stage: Stage, view: _View, first: int, stride: int, rough: UInt8[np.ndarray, "rows width 3"], out: Surfaces
+) -> None:
+    """Send a ray through each pixel of some rows; or, given the `rough` colours that these gave, four more on edges."""
+    height, width = out.depth.shape
+    origin, refining = position(view.world_from_camera), len(rough) > 0
+    for y in range(first, height, stride):
+        for x in range(width):
+            if refining and not _is_edge(rough, y, x):
+                continue
+            total, count = (vector(rough[y, x]), 5) if refining else ((0.0, 0.0, 0.0), 1)
+            for sample in range(int(refining), count):
+                u, v = _SUBPIXELS[sample, 0] * view.pixel, _SUBPIXELS[sample, 1] * view.pixel
+                u, v = u + view.rays[y, x, 0], v + view.rays[y, x, 1]
+                direction = rotate(view.world_from_camera, (u, v, 1.0))
+                voxel = np.float64(out.depth[y, x]), out.semantics[y, x] + 0
+                hit = _trace(
+                    stage, view, (u, v), origin, direction, _walk(stage, origin, direction) if refining else voxel
+                )
+                if not refining:
+                    out.depth[y, x], out.what[y, x], out.semantics[y, x] = hit[:3]
+                    out.shaded[y, x] = not view.photos or (hit[1] >= 0 and not stage.tree.bodies[hit[1]]["from_photo"])
+                if out.shaded[y, x]:
+                    total = along(total, _shade(stage, view, origin, direction, hit), 1.0)
+            for channel in range(3):
+                out.colour[y, x, channel] = total[channel] / count + 0.5
 
 
 @kernel
-def trace_view(
-    stage: Stage,
-    world_from_camera: pose.Pose,
-    rays: Float[np.ndarray, "height width 2"],
-    pixel: float,
-    photos: bool,
-    out: Surfaces,
+def _trace_rows(
+    stage: Stage, view: _View, first: int, stride: int, rough: UInt8[np.ndarray, "rows width 3"], out: Surfaces
 ) -> None:
-    """Fill `out`, whose depth and semantics arrive holding the view's voxels.
+    """A kernel would count references to its arrays at every pixel, which a helper does not."""
+    _fill_rows(stage, view, first, stride, rough, out)
+
+
+def trace_view(
+    stage: Stage, camera: Camera, world_from_camera: pose.Pose, photos: bool, threads: int, out: Surfaces
+) -> None:
+    """Fill `out`, whose depth and semantics arrive holding the view's voxels. The threads take rows in turn.
 
     With `photos`, only bodies that no photo shows are shaded.
     """
-    height, width = out.depth.shape
-    origin = position(world_from_camera)
-    for y in range(height):
-        for x in range(width):
-            direction = rotate(world_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))
-            hit = _trace(stage, origin, direction, (np.float64(out.depth[y, x]), out.semantics[y, x] + 0), photos)
-            out.depth[y, x], out.what[y, x], out.semantics[y, x] = hit[:3]
-            out.shaded[y, x] = not photos or (hit[1] >= 0 and not stage.tree.bodies[hit[1]]["from_photo"])
-            if out.shaded[y, x]:
-                colour = _shade(stage, origin, direction, hit, pixel, photos)
-                for channel in range(3):
-                    out.colour[y, x, channel] = colour[channel] + 0.5
-    if photos:
-        return
+    tree, light, rays, eye = stage.tree, stage.light, camera.rays(), world_from_camera[:3, 3]
+    casting = tree if light.sun[0] > 0 and not photos else tree._replace(bodies=tree.bodies[:0])
+    agents = build_hierarchy(tree.bodies[tree.bodies["instance"] > 0], eye)
+    bins, shadows = camera_bins(tree, world_from_camera, rays), sun_bins(casting, light.to_sun, eye)
+    view = _View(world_from_camera, rays, 1 / camera.intrinsics[0], photos, bins, *shadows, agents)
+    threads = min(threads, max(out.depth.size // _WORTH_A_THREAD, 1))
 
-    edges = np.zeros((height, width), np.bool_)
-    for y in range(height):
-        for x in range(width):
-            for other_y, other_x in ((min(y + 1, height - 1), x), (y, min(x + 1, width - 1))):
-                if _differs(out.colour, y, x, other_y, other_x):
-                    edges[y, x] = edges[other_y, other_x] = True
-    for y in range(height):
-        for x in range(width):
-            if edges[y, x]:
-                total = (0.0, 0.0, 0.0)
-                for dx, dy in _SUBPIXELS:
-                    direction = rotate(world_from_camera, (rays[y, x, 0] + dx * pixel, rays[y, x, 1] + dy * pixel, 1.0))
-                    hit = _trace(stage, origin, direction, _walk(stage, origin, direction), photos)
-                    total = along(total, _shade(stage, origin, direction, hit, pixel, photos), 1.0)
-                for channel in range(3):
-                    out.colour[y, x, channel] = (total[channel] + out.colour[y, x, channel]) / 5 + 0.5
+    def trace(rough: UInt8[np.ndarray, "rows width 3"]) -> None:
+        in_parallel(lambda first: _trace_rows(stage, view, first, threads, rough, out), range(threads))
+
+    trace(out.colour[:0])
+    if not photos:
+        trace(out.colour.copy())
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from jaxtyping import Float
 
-from roadcast.jit import helper
+from roadcast.jit import helper, inlined
 
 Vector = tuple[float, float, float]
 FAR = 1e9
@@ -91,6 +91,12 @@ def clamp(value: float) -> float:
 
 
 @helper
+def modulo(value: float, period: float) -> float:
+    """Many times faster than the operator, which calls the C library."""
+    return value - period * np.floor(value / period)
+
+
+@helper
 def ramp(low: float, high: float, value: float) -> float:
     """A smooth step from 0 at `low` to 1 at `high`."""
     x = clamp((value - low) / (high - low))
@@ -117,24 +123,24 @@ def scramble(x: int, y: int) -> float:
 _LATTICE = np.random.default_rng(0).uniform(-0.5, 0.5, 128 * 128).astype(np.float32)
 
 
-@helper
+@inlined
 def noise(x: float, y: float) -> float:
     """Smooth value noise in [-0.5, 0.5] with features one unit wide."""
+    u, v = x - np.floor(x), y - np.floor(y)
     i, j = math.floor(x), math.floor(y)
-    u, v = x - i, y - j
     u, v = u * u * (3 - 2 * u), v * v * (3 - 2 * v)
     left, right, low, high = i & 127, (i + 1) & 127, (j & 127) << 7, ((j + 1) & 127) << 7
     near = _LATTICE[low + left] * (1 - u) + _LATTICE[low + right] * u
     return near * (1 - v) + (_LATTICE[high + left] * (1 - u) + _LATTICE[high + right] * u) * v
 
 
-@helper
+@inlined
 def solid_noise(point: Vector, frequency: float) -> float:
     x, y, z = scale(point, frequency)
     return 0.7 * (noise(x + 0.37 * y, z + 0.31 * y) + noise(y - 0.41 * z + 17, z + 0.43 * x + 31))
 
 
-@helper
+@inlined
 def grain(x: float, y: float, size: float, footprint: float) -> float:
     """Noise with features `size` wide, faded out before pixels `footprint` wide would alias it."""
     strength = clamp(1.5 - 1.5 * footprint / size)

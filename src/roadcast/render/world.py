@@ -7,6 +7,7 @@ scene's offset, and the height and tilt of the road under the ego.
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -52,6 +53,18 @@ class Grid:
     load: Callable[[], Labels]
 
 
+class Snapshot(NamedTuple):
+    """Where the ego and the agents are, whether their tracks or a running simulation put them there."""
+
+    time: float
+    flat_from_world: pose.Pose
+    world_from_ego: pose.Pose
+    ego_velocity: Float[np.ndarray, "3"]
+    agents: list[int]
+    bodies: Bodies
+    world_from_box: pose.Pose
+
+
 @dataclass(frozen=True)
 class Moment:
     time: float
@@ -66,7 +79,7 @@ class Moment:
     precipitation: Precipitation | None
     ego_velocity: Float[np.ndarray, "3"]
 
-    def look(self, camera: Camera, world_from_camera: pose.Pose, photos: bool) -> Surfaces:
+    def look(self, camera: Camera, world_from_camera: pose.Pose, photos: bool, threads: int = 1) -> Surfaces:
         flat_from_camera = self.flat_from_world @ world_from_camera
         shape = (camera.height, camera.width)
         if self.voxel_boxes is None:
@@ -76,7 +89,7 @@ class Moment:
         out = Surfaces(
             depth, np.empty(shape, np.int32), semantics, np.zeros((*shape, 3), np.uint8), np.empty(shape, bool)
         )
-        trace_view(self.stage, flat_from_camera, camera.rays(), 1 / camera.intrinsics[0], photos, out)
+        trace_view(self.stage, camera, flat_from_camera, photos, threads, out)
         if not photos:
             add_glare(self.stage, self.lamps, camera, flat_from_camera, out)
             if self.precipitation:
@@ -220,7 +233,15 @@ class World:
         self, time: float, backdrop: Bodies | None = None, agents: list[int] | None = None, hulls: bool = False
     ) -> Moment:
         """Stage a moment, by default with the agents present then. A `backdrop` for photos replaces the furniture."""
-        flat_from_world, world_from_ego = self.flat_from_world(time), self.ego.pose(time)
+        agents = self.present(time) if agents is None else agents
+        bodies, world_from_box = self.agent_boxes(time, agents)
+        if hulls:
+            bodies["parts"] = self.agents.hulls(agents)
+        ego = self.flat_from_world(time), self.ego.pose(time), self.ego_velocity(time)
+        return self.stage(Snapshot(time, *ego, agents, bodies, world_from_box), backdrop)
+
+    def stage(self, snapshot: Snapshot, backdrop: Bodies | None = None) -> Moment:
+        time, flat_from_world, world_from_ego, velocity, agents, bodies, world_from_box = snapshot
         flat_from_ego = flat_from_world @ world_from_ego
         eye = flat_from_ego[:3, 3]
         scenery = self._scenery(time, eye) if backdrop is None else backdrop
@@ -237,11 +258,7 @@ class World:
                 reach = np.ptp(scenery["bounds"].reshape(-1, 2, 3), axis=1)[:, :2].max(axis=1, keepdims=True)
                 reach = np.maximum(reach / 2 / grid.VOXEL, 10)
                 drawn &= ((cells < -reach) | (cells > grid.SHAPE[:2] + reach)).any(axis=1)
-        agents = self.present(time) if agents is None else agents
-        bodies, world_from_box = self.agent_boxes(time, agents)
         flat_from_box = flat_from_world @ world_from_box
-        if hulls:
-            bodies["parts"] = self.agents.hulls(agents)
         if backdrop is None:
             _settle(flat_from_box, bodies["size"], floor, index_from_flat)
         tree = build_hierarchy(np.concatenate([place(bodies, flat_from_box), scenery[drawn]], dtype=bodies.dtype), eye)
@@ -249,7 +266,6 @@ class World:
         lamps = lit_lamps(tree, self.light)
         pools = gather_pools(lamps, eye) if self.light.darkness and backdrop is None else NO_POOLS
         stage = Stage(tree, ground, self.light, pools, voxels, index_from_flat, pose.invert(flat_from_ego))
-        velocity = self.ego_velocity(time)
         return Moment(
             time,
             stage,
