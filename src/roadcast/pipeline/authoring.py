@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from roadcast.errors import InputError
-from roadcast.formats.files import validating
+from roadcast.formats.files import PathLike, validating
 from roadcast.formats.maps import map_file, read_map
 from roadcast.formats.script_file import load_script
 from roadcast.geometry.camera import Record
@@ -45,21 +45,16 @@ def author(brief: Brief, seconds: float | None = None) -> Scene:
     """A scene that lasts until its script has ended, and `seconds` at least."""
     if seconds is not None and seconds > MAX_SECONDS:
         raise InputError(f"a scripted scene lasts at most {MAX_SECONDS} seconds")
-    script, unused = _script(brief)
+    script, unused = script_of(brief)
     if seconds is not None and seconds > (script.duration or 0.5):
         script = script.model_copy(update={"duration": seconds})
     seed = brief.seed or 0
-    if isinstance(brief.road, RoadMap):
-        scene = direct(script, seed, _network(brief.road, "the given map"), "given")
-    elif brief.road == DIFFUSION:
+    if brief.road == DIFFUSION:
         from roadcast.pipeline.redrawing import on_drawn_road
 
         scene = on_drawn_road(script, seed, brief.road_model, brief.device)
-    elif brief.road == BUILT:
-        scene = direct(script, seed)
     else:
-        file = map_file(Path(brief.road))
-        scene = direct(script, seed, _read_network(file.absolute(), file.stat().st_mtime_ns), file.name)
+        scene = direct(script, seed, *network_of(brief.road))
     assert scene.story
     unused = unused + ignored_settings(script, built=brief.road in (BUILT, DIFFUSION))
     reader = None if brief.text is None else _reader_name(brief)
@@ -75,7 +70,7 @@ def author(brief: Brief, seconds: float | None = None) -> Scene:
     return scene.model_copy(update={"story": story})
 
 
-def _script(brief: Brief) -> Reading:
+def script_of(brief: Brief) -> Reading:
     if (brief.text is None) == (brief.script is None):
         raise InputError('give either a sentence, such as "a truck cuts in and we brake", or a --script')
     if brief.text is not None:
@@ -105,6 +100,16 @@ def _reader_name(brief: Brief) -> str:
     """An endpoint's address may hold a secret, and scenes get shared."""
     is_endpoint = "://" in str(brief.reader)
     return f"endpoint: {brief.reader_model or 'its default model'}" if is_endpoint else Path(brief.reader).name
+
+
+def network_of(road: RoadMap | PathLike) -> tuple[Network | None, str]:
+    """A given map's network, or None for a road that is to be built, and where it came from."""
+    if isinstance(road, RoadMap):
+        return _network(road, "the given map"), "given"
+    if road == BUILT:
+        return None, BUILT
+    file = map_file(Path(road))
+    return _read_network(file.absolute(), file.stat().st_mtime_ns), file.name
 
 
 def _network(road: RoadMap, source: object) -> Network:

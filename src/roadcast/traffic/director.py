@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -23,7 +24,7 @@ from roadcast.traffic.roles import KINDS
 from roadcast.traffic.script import Colour, Kind, Script
 from roadcast.traffic.siting import control_of, expected_seconds, layout_for, road_kind
 from roadcast.traffic.staging import Misfit, Stage, stage
-from roadcast.traffic.vehicles import STEP, new_agents
+from roadcast.traffic.vehicles import STEP, Agents, new_agents
 
 MAX_DRAWS = 40
 _RETAKES = 3  # of one draw, each without the background vehicles that were at fault
@@ -38,6 +39,16 @@ class _Faulty(Exception):
     """A sample failed a check."""
 
 
+class Production(NamedTuple):
+    """A checked scene, and all that is needed to perform it again."""
+
+    scene: Scene
+    cast: Cast
+    network: Network
+    stage: Stage
+    background: Agents
+
+
 @functools.lru_cache(maxsize=64)
 def _built(layout: Layout) -> Network:
     return Network(build_road(layout))
@@ -45,6 +56,10 @@ def _built(layout: Layout) -> Network:
 
 def direct(script: Script, seed: int = 0, network: Network | None = None, source: str = "built") -> Scene:
     """A scene on a road built for the script, or on the map of `network`, which came from `source`."""
+    return produce(script, seed, network, source).scene
+
+
+def produce(script: Script, seed: int, network: Network | None, source: str) -> Production:
     kind, control = road_kind(script), control_of(script)
     if network and kind == "street" and not script.road.kind and network.is_highway:
         kind = "highway"
@@ -73,7 +88,7 @@ def is_background(track_id: str) -> bool:
     return "." in track_id
 
 
-def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: int) -> Scene:
+def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: int) -> Production:
     script, named = cast.script, len(cast.order)
     lights = Lights(cast, network, staged, 1.5 * expected_seconds(cast) + 15)
     rehearsal = perform(cast, network, staged, lights, new_agents(0), script.duration or 0)
@@ -90,7 +105,7 @@ def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: in
             story=story.model_copy(update={"events": take.events}),
         )
         if not (faults := faults_of(scene, network)):
-            return scene
+            return Production(scene, cast, network, staged, background)
         culprits = [
             [int(name.split(".")[1]) - named for name in fault.tracks if is_background(name)] for fault in faults
         ]
@@ -103,7 +118,7 @@ def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: in
                 for track in scene.tracks
                 if not is_background(track.id) or int(track.id.split(".")[1]) not in left_out
             ]
-            return scene.model_copy(update={"tracks": kept})
+            return Production(scene.model_copy(update={"tracks": kept}), cast, network, staged, background)
         background["present"][[numbers[0] for numbers in culprits if numbers[0] < len(background)]] = False
     raise _Faulty(faults[0])
 

@@ -1,10 +1,11 @@
 """Running a script: starting each step at its cue while the simulation goes on."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from roadcast.scene.story import Event
 from roadcast.scene.tracks import EGO
@@ -71,7 +72,7 @@ class _Part:
         if self.running and self.steps[self.launched].call == "start":  # it has yet to stop
             return False
         if when.step is not None:
-            return when.step in (other.starts if when.moment == "start" else other.ends)
+            return (other.starts if when.moment == "start" else other.ends).get(when.step, math.inf) <= time
         if when.agent is not None and when.within is None:
             if self.launched - 1 in self.running and self.steps[self.launched - 1].call == "start":
                 return False
@@ -148,36 +149,59 @@ def _brief(actor: Actor, cast: Cast) -> None:
     state["standstill"] += max((step.distance + 1 for step in backing if step), default=0)
 
 
+class Performance:
+    """The cast and the background, moved on a step at a time. The ego is the first of `agents`."""
+
+    def __init__(self, cast: Cast, network: Network, stage: Stage, background: Agents) -> None:
+        self.network, self.agents = network, np.concatenate([stage.agents, background], dtype=stage.agents.dtype)
+        company: dict[str, Actor] = {}
+        for number, role in enumerate(cast.order):
+            company[role.agent.id] = Actor(number, role, self.agents, network, company)
+            company[role.agent.id].way = stage.ways.get(number)
+        for actor in company.values():
+            _brief(actor, cast)
+        self.parts = {name: _Part(actor) for name, actor in company.items()}
+        self.active, self.memory = list(self.parts.values()), drivers.new_memory(len(self.agents))
+
+    def hand_over_ego(self, events: Sequence[Event]) -> None:
+        """The ego's steps are not performed. Whoever waits for one gets the cue at its time in an earlier take."""
+        ego = self.parts[EGO]
+        self.active.remove(ego)
+        own = [event for event in events if event.agent == EGO]  # in order of their starts, unlike the steps
+        for index, step in enumerate(ego.steps):
+            event = own.pop([event.call for event in own].index(step.call))
+            ego.starts[index], ego.ends[index] = event.start, event.end
+
+    def cue(self, time: float) -> None:
+        """Let the manoeuvres set their agents' aims."""
+        for part in self.parts.values():
+            if part.actor.routine is not None:
+                next(part.actor.routine, None)
+        for part in self.active:
+            part.advance(time, self.parts)
+        self.active = [part for part in self.active if not part.done]
+
+    def move(self, aspects: Int[np.ndarray, "signals"], tick: int) -> None:
+        drivers.step(self.network.points, self.agents, self.memory, aspects, tick)
+
+
 def perform(cast: Cast, network: Network, stage: Stage, lights: Lights, background: Agents, least: float) -> Take:
     """Simulate until every step has ended, and for `least` seconds at any rate."""
-    agents = np.concatenate([stage.agents, background], dtype=stage.agents.dtype)
-    company: dict[str, Actor] = {}
-    for number, role in enumerate(cast.order):
-        company[role.agent.id] = Actor(number, role, agents, network, company)
-        company[role.agent.id].way = stage.ways.get(number)
-    for actor in company.values():
-        _brief(actor, cast)
-    parts = {name: _Part(actor) for name, actor in company.items()}
-    active, memory = list(parts.values()), drivers.new_memory(len(agents))
-    states = np.empty((len(lights.aspects), len(agents), 4))
+    show = Performance(cast, network, stage, background)
+    states = np.empty((len(lights.aspects), len(show.agents), 4))
     end = max(least, SHORTEST)
     for tick, aspects in enumerate(lights.aspects):
-        time = round(tick * STEP, 6)
-        drivers.record(agents, states[tick])
-        for actor in company.values():
-            if actor.routine is not None:
-                next(actor.routine, None)
+        time, active = round(tick * STEP, 6), show.active
+        drivers.record(show.agents, states[tick])
+        show.cue(time)
         if active:
-            for part in active:
-                part.advance(time, parts)
-            aftermath = _AFTERMATH * any(not part.steps or part.steps[-1].call != "wait" for part in active)
-            active, end = [part for part in active if not part.done], max(end, time + aftermath)
+            end = max(end, time + _AFTERMATH * any(not part.steps or part.steps[-1].call != "wait" for part in active))
         elif time >= end - 1e-6 and tick % 2 == 0:
-            return Take(states[: tick + 1], _events(parts))
-        drivers.step(network.points, agents, memory, aspects, tick)
-    if not active:
+            return Take(states[: tick + 1], _events(show.parts))
+        show.move(aspects, tick)
+    if not show.active:
         raise Unfinished("the last step ended too late")
-    part = active[0]
+    part = show.active[0]
     index = min(part.running, default=min(part.launched, len(part.steps) - 1))
     cause = "never got its cue" if index not in part.running else "could not be finished"
     raise Unfinished(f"{part.steps[index].call} (step {index} of {part.actor.role.agent.id}) {cause}")
