@@ -1,5 +1,6 @@
-"""A bird's-eye view that follows the ego, which points up."""
+"""Bird's-eye views: one that follows the ego, which points up, and a plan to edit a drive on."""
 
+import copy
 import functools
 from collections.abc import Iterable, Sequence
 
@@ -10,9 +11,11 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import pose
 from roadcast.render.ground import WHITE, YELLOW
+from roadcast.render.photos.shot import Shot
 from roadcast.render.world import World
 from roadcast.scene.classes import PALETTE
 from roadcast.scene.roadmap import Lane, Signal, outlines_of
+from roadcast.scene.scene import Scene
 
 Picture = UInt8[np.ndarray, "height width 3"]
 Points = Float[np.ndarray, "*batch 2"]
@@ -25,6 +28,8 @@ _PAINT = {WHITE: (190, 193, 198), YELLOW: (215, 180, 60)}
 _EGO_ROW = 0.68  # of the picture's height
 _FORESIGHT = 3.0  # seconds of the ego's path
 _TILE = 40.0
+_MARGIN, _LEAST, _MOST = 14.0, 44.0, 110.0  # metres around a plan's drive, and of its side
+_PHOTO_REACH = 45.0  # metres, beyond which a photo's ground is only streaks
 _FINER = 2  # drawn this many times as large, then shrunk
 _BITS = 4
 _BOX = np.array([(0.5, 0.5), (0.5, -0.5), (-0.5, -0.5), (-0.5, 0.5)])
@@ -43,6 +48,9 @@ class _Canvas:
     def _pixels(self, points: Points) -> np.ndarray:
         pixels = (points - self.centre) @ self.turn * self.scale + self.anchor
         return (pixels.clip(-1e5, 1e5) * 2**_BITS).round().astype(np.int32)
+
+    def places(self, pixels: Points) -> Points:
+        return (pixels - self.anchor) / self.scale @ self.turn + self.centre
 
     def fill(self, rings: Iterable[Points], colour: Colour) -> None:
         """A ring inside another is a hole."""
@@ -86,28 +94,36 @@ class BirdsEye:
         return outlines, world.segments[near & (world.segments[:, 4] >= WHITE)], signals
 
     def draw(self, time: float) -> Picture:
-        world = self.world
-        state = world.ego.state(time)
-        centre = state[:2] - world.origin
-        canvas = _Canvas((self.size[0] * _FINER, self.size[1] * _FINER), self.metres, centre, state[2])
+        state = self.world.ego.state(time)
+        canvas = self._canvas(state[:2] - self.world.origin, state[2])
+        self._draw_scene(canvas, time, time + np.linspace(0, _FORESIGHT, 31))
+        return self._finish(canvas, time)
+
+    def _canvas(self, centre: Points, heading: float) -> _Canvas:
+        return _Canvas((self.size[0] * _FINER, self.size[1] * _FINER), self.metres, centre, heading)
+
+    def _finish(self, canvas: _Canvas, time: float) -> Picture:
+        picture = cv2.resize(canvas.picture, self.size, interpolation=cv2.INTER_AREA)
+        caption(picture, f"{time:.1f} s   {3.6 * np.linalg.norm(self.world.ego_velocity(time)):.0f} km/h")
+        return picture
+
+    def _draw_scene(self, canvas: _Canvas, time: float, path_times: Float[np.ndarray, "n"]) -> None:
+        world, centre = self.world, canvas.centre
         outlines, paint, signals = self._tile(*np.round(centre / _TILE).astype(int).tolist())
         for rings, colour in zip(outlines, (_PAVEMENT, _ROAD), strict=True):
             canvas.fill(rings, colour)
         paint = paint[np.linalg.norm(paint[:, :2] - centre, axis=1) < self._radius]
         for kind, width in np.unique(paint[:, 4:], axis=0):
             canvas.stroke(paint[(paint[:, 4:] == (kind, width)).all(axis=1), :4].reshape(-1, 2, 2), _PAINT[kind], width)
-        path = world.ego.state(time + np.linspace(0, _FORESIGHT, 31))[:, :2] - world.origin
-        canvas.stroke(path[None], PATH_COLOUR, 0.7)
+        canvas.stroke(world.ego.state(path_times)[None, :, :2] - world.origin, PATH_COLOUR, 0.7)
         for signal in signals:
             self._draw_signal(canvas, signal, time)
-        bodies, world_from_box = world.agents.at(time, world.agents.present(time, state[:2], self._radius + 10))
+        present = world.agents.present(time, centre + world.origin, self._radius + 10)
+        bodies, world_from_box = world.agents.at(time, present)
         for body, box in zip(bodies, world_from_box, strict=True):
             self._draw_box(canvas, box, body["size"][:2], PALETTE[body["label"]].tolist())
-        own_box = pose.from_state(state) @ pose.shift(world.scene.rear_axle_offset, 0, 0)
+        own_box = world.ego.pose(time) @ pose.shift(world.scene.rear_axle_offset, 0, 0)
         self._draw_box(canvas, own_box, np.array(world.scene.ego.size[:2]), EGO_COLOUR)
-        picture = cv2.resize(canvas.picture, self.size, interpolation=cv2.INTER_AREA)
-        caption(picture, f"{time:.1f} s   {3.6 * np.linalg.norm(world.ego_velocity(time)):.0f} km/h")
-        return picture
 
     def _draw_box(self, canvas: _Canvas, world_from_box: pose.Pose, size: Points, colour: Colour) -> None:
         size = np.maximum(size, 0.018 * self.metres)  # a pedestrian stays visible
@@ -128,6 +144,64 @@ class BirdsEye:
             canvas.badge(place, radius, 8, ASPECT_COLOURS["red"], _PAINT[WHITE])
         else:
             canvas.badge(place, radius, 3, _PAINT[WHITE], ASPECT_COLOURS["red"])
+
+
+class PlanView(BirdsEye):
+    """A square view of the ego's drive in `framed`, by default the world's own scene, over the ground in `shots`.
+
+    It stands still, with the ego starting upwards, if all of that drive fits; otherwise it follows the drive.
+    """
+
+    def __init__(self, world: World, side: int, shots: Sequence[Shot] = (), framed: Scene | None = None) -> None:
+        self._drive, self._shots = (framed or world.scene).ego_trajectory(), shots
+        ahead, left, _ = pose.apply(pose.invert(self._drive.pose(0)), self._drive.pose(self._drive.times)[:, :3, 3]).T
+        metres = max(_LEAST, np.ptp(ahead) + 2 * _MARGIN, np.ptp(left) + 2 * _MARGIN)
+        super().__init__(world, (side, side), min(metres, _MOST))
+        middle = (ahead.min() + ahead.max() + _MARGIN) / 2  # what is ahead matters more than what is behind
+        self._still = metres <= _MOST
+        self._offset = pose.shift(middle - (_EGO_ROW - 0.5) * metres, (left.min() + left.max()) / 2, 0)
+        self._ground = functools.lru_cache(maxsize=1)(self._lay_ground)
+
+    def _view(self, time: float) -> _Canvas:
+        return self._ground(0 if self._still else time)
+
+    def _lay_ground(self, time: float) -> _Canvas:
+        x, y, heading = pose.to_state(self._drive.pose(time) @ (self._offset if self._still else np.eye(4)))[:3]
+        canvas = self._canvas(np.array([x, y]) - self.world.origin, heading)
+        for shot in self._shots:
+            _lay_photo(canvas, self.world, shot)
+        return canvas
+
+    def place(self, across: float, down: float, time: float, since: float) -> tuple[float, float]:
+        """A point of the picture at `time`, in shares of its sides, in metres ahead and left of the ego at `since`."""
+        canvas, state = self._view(time), self.world.ego.state(since)
+        place = canvas.places(np.array([across, down]) * len(canvas.picture) - 0.5) + self.world.origin
+        local = complex(*place - state[:2]) * np.exp(-1j * state[2])
+        return float(local.real), float(local.imag)
+
+    def draw(self, time: float, marks: Sequence[tuple[float, float]] = ()) -> Picture:
+        """`marks` are in metres forward and left of the ego at time 0."""
+        canvas, ego = copy.deepcopy(self._view(time)), self.world.ego
+        self._draw_scene(canvas, time, np.linspace(ego.times[0], ego.end, 200))
+        for mark in marks:
+            place = pose.apply(ego.pose(0), np.array([[*mark, 0]]))[0, :2] - self.world.origin
+            canvas.badge(place, 0.009 * self.metres, 16, PATH_COLOUR, EGO_COLOUR)
+        return self._finish(canvas, time)
+
+
+def _lay_photo(canvas: _Canvas, world: World, shot: Shot) -> None:
+    """As if all that it shows lay flat on the ground."""
+    side = np.arange(len(canvas.picture), step=_FINER) + (_FINER - 1) / 2
+    places = canvas.places(np.stack(np.meshgrid(side, side), axis=-1)) + world.origin
+    ground = np.dstack([places, np.full(places.shape[:2], world.ego.state(shot.time)[3])])
+    points = pose.apply(pose.invert(shot.world_from_camera), ground)
+    rays, (left, right, top, bottom) = points[..., :2] / np.maximum(points[..., 2:], 1e-3), shot.camera.bounds()
+    seen = ((rays > (left, top)) & (rays < (right, bottom))).all(axis=-1) & (points[..., 2] > 0)
+    share = (seen * np.clip((_PHOTO_REACH - points[..., 2]) / 10, 0, 1)).astype(np.float32)
+    pixels = shot.camera.to_pixels(rays * seen[..., None]).astype(np.float32)
+    laid = cv2.remap(shot.image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    laid, share = (cv2.resize(layer, canvas.picture.shape[:2]) for layer in (laid, share))
+    canvas.picture = cv2.blendLinear(laid, canvas.picture, share, 1 - share)
 
 
 def _end_bar(lane: Lane) -> Float[np.ndarray, "2 2"]:

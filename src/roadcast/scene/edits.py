@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roadcast.errors import InputError
+from roadcast.scene.routes import NEAR_LANE, lane_ahead, lane_behind, rows_along
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import EGO, USUAL_SIZES, Track
 
@@ -47,29 +48,36 @@ def around(scene: Scene, time: float) -> list[tuple[Track, Motion]]:
     return sorted(found, key=lambda pair: abs(pair[1].place))
 
 
+def place_of(point: str | tuple[float, float], otherwise: str) -> complex:
+    """Of a pair of numbers, or of the text "X,Y"."""
+    try:
+        x, y = map(float, point.split(",") if isinstance(point, str) else point)
+    except (TypeError, ValueError):
+        raise InputError(f"{point!r} {otherwise}") from None
+    return complex(x, y)
+
+
 def choose(scene: Scene, which: str | tuple[float, float], time: float) -> Track:
     """By its id or the start of a long one, or the one nearest a point "X,Y" in the ego frame."""
     hint = "roadcast objects lists them"
     if isinstance(which, str):
         if which == EGO:
-            raise InputError("the ego cannot be edited; steer it with generate --trajectory")
+            raise InputError("the ego cannot be edited; steer it with --path, or with generate --trajectory")
         named = [track for track in scene.agents if track.id == which]
         if not named and len(which) >= _PREFIX:
             named = [track for track in scene.agents if len(track.id) >= _TOKEN and track.id.startswith(which)]
         if len(named) == 1:
             return named[0]
-    try:
-        x, y = map(float, which.split(",") if isinstance(which, str) else which)
-    except (TypeError, ValueError):
-        raise InputError(f"{which!r} is neither one object's id nor a point X,Y; {hint}") from None
+    place = place_of(which, f"is neither one object's id nor a point X,Y; {hint}")
 
     def gap(track: Track, motion: Motion) -> float:
-        offset = (complex(x, y) - motion.place) * np.exp(-1j * motion.heading)
+        offset = (place - motion.place) * np.exp(-1j * motion.heading)
         return max(abs(offset.real) - track.size[0] / 2, abs(offset.imag) - track.size[1] / 2)
 
     nearest = min(around(scene, time), key=lambda pair: gap(*pair), default=None)
     if nearest is None or not gap(*nearest) <= _NEAR:
-        raise InputError(f"no tracked object is within {_NEAR:g} m of {x:g},{y:g} at {time:g} s; {hint}")
+        where = f"{place.real:g},{place.imag:g} at {time:g} s"
+        raise InputError(f"no tracked object is within {_NEAR:g} m of {where}; {hint}")
     return nearest[0]
 
 
@@ -98,19 +106,32 @@ def removed(track: Track, timing: Timing) -> Track | None:
     return _with_states(track, times, path.state(times), scale=scale)
 
 
-def new_track(scene: Scene, category: str, motion: Motion, span: tuple[float, float], **fields: object) -> Track:
-    """Something that goes straight on between two times, named new-truck-1 or the like."""
+def new_track(
+    scene: Scene, category: str, motion: Motion, span: tuple[float, float], when: float, **fields: object
+) -> Track:
+    """Something that goes straight on between two times, with that motion at `when`. It is named like new-truck-1."""
     if (category := category.lower().replace(" ", "_")) not in USUAL_SIZES:
         raise InputError(f"cannot insert {category!r}; choose from {', '.join(USUAL_SIZES)}")
     taken = {track.id for track in scene.tracks}
     name = next(name for number in itertools.count(1) if (name := f"new-{category}-{number}") not in taken)
-    x, y, own = scene.ego_trajectory().state(span[0])[:3]
+    x, y, own = scene.ego_trajectory().state(when)[:3]
     times = np.array([span[0], max(span[1], span[0] + 1)])
-    ahead = motion.place + motion.speed * (times - span[0]) * np.exp(1j * motion.heading)
+    ahead = motion.place + motion.speed * (times - when) * np.exp(1j * motion.heading)
     places = complex(x, y) + ahead * np.exp(1j * own)
     states = np.c_[times, places.real, places.imag, np.full(2, own + motion.heading)].tolist()
     fields["size"] = fields.get("size") or USUAL_SIZES[category]
     return Track.model_validate({"id": name, "category": category, "states": states, **fields})
+
+
+def in_lane(scene: Scene, track: Track, speed: float, when: float) -> Track:
+    """It follows the middle of the lane that it is nearest to at a time."""
+    start, end, place = track.states[0][0], track.states[-1][0], complex(*track.trajectory().state(when)[:2])
+    if (ahead := lane_ahead(scene.map, place, speed * (end - when))) is None:
+        raise InputError(f"the {track.category} needs a lane, but none passes within {NEAR_LANE:g} m of that place")
+    behind = lane_behind(scene.map, ahead, speed * (when - start))
+    times = np.linspace(start, end, 2 + int(5 * (end - start)) * bool(speed))
+    travelled = np.abs(np.diff(behind)).sum() + speed * (times - when)
+    return track.model_copy(update={"states": rows_along(np.r_[behind[::-1], ahead], times, travelled).tolist()})
 
 
 def inserted(track: Track, timing: Timing, among_photos: bool) -> Track:
@@ -146,3 +167,10 @@ def moved(track: Track, timing: Timing, shift: complex, turn: float, until: floa
         swerve = np.angle(now * was.conj() * np.exp(-1j * turn * share(times)))
         states[:, 2] += np.where(np.abs(was) > _ROLLING, (swerve + np.pi / 2) % np.pi - np.pi / 2, 0)
     return _with_states(track, times, states)
+
+
+def relit(scene: Scene, **look: str | None) -> Scene:
+    """In another `weather` or `time_of_day`, which its script then asks for too. None leaves one as it is."""
+    changes = {name: value for name, value in look.items() if value}
+    story = scene.story and scene.story.model_copy(update={"script": scene.story.script | changes})
+    return scene.replace(**changes, story=story)

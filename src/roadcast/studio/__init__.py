@@ -1,0 +1,52 @@
+"""A local web page over the Python API. Importing this package does not import gradio."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from roadcast.api.arguments import File, require_extra
+
+
+def serve(*, port: int | None = None, model: File = "small", browser: bool = False) -> str:
+    """Author scenes and watch them on a web page that only this computer can reach. Ctrl+C stops it.
+
+    Args:
+        port: By default 7860, or a free one if that is taken.
+        model: Makes the video: "small", a model folder, or "draft" for geometry only.
+        browser: Open the page in the default browser.
+    """
+    require_extra("gradio", "studio")
+    with _working_folder() as root, _quiet(logging.getLogger("roadcast.pipeline")):
+        from roadcast.studio.server import run  # gradio reads its settings as it is imported
+
+        run(port, str(model), browser, root)
+    return "The studio has stopped, and its temporary runs are removed."
+
+
+@contextlib.contextmanager
+def _working_folder() -> Iterator[Path]:
+    """gradio keeps its uploads there too, and serves what lies in it without making copies."""
+    before = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("GRADIO_")}
+    with tempfile.TemporaryDirectory(prefix="roadcast-studio-", ignore_cleanup_errors=True) as name:
+        settings = {"GRADIO_ANALYTICS_ENABLED": "False", "GRADIO_TEMP_DIR": str(Path(name).resolve())}
+        os.environ.update(settings)
+        try:
+            yield Path(name).resolve()
+        finally:
+            for setting in settings:
+                del os.environ[setting]
+            os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _quiet(log: logging.Logger) -> Iterator[None]:
+    """The page shows what the pipeline would print for every take."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
