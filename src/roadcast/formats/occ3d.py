@@ -50,10 +50,15 @@ def _checked(ids: np.ndarray, source: object) -> np.ndarray:
     return ids.astype(np.uint8, copy=False)
 
 
-def write_occupancy(path: PathLike, labels: Labels) -> None:
-    """Write an Occ3D file, replacing any that is there. Its masks mark every voxel as observed."""
+def write_occupancy(
+    path: PathLike, labels: Labels, mask_lidar: np.ndarray | None = None, mask_camera: np.ndarray | None = None
+) -> None:
+    """Write an Occ3D file, replacing any that is there. A mask that is not given marks every voxel as observed."""
     if labels.shape != grid.SHAPE or labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > FREE:
         raise InputError(f"{path}: a grid must have the shape {grid.SHAPE} and whole numbers from 0 to {FREE}")
-    observed = np.ones(grid.SHAPE, np.uint8)
+    lidar, camera = (
+        np.broadcast_to(True if mask is None else mask, grid.SHAPE).astype(np.uint8)
+        for mask in (mask_lidar, mask_camera)
+    )
     with staged_file(Path(path)) as staging, staging.open("wb") as file:
-        np.savez_compressed(file, semantics=labels.astype(np.uint8), mask_lidar=observed, mask_camera=observed)
+        np.savez_compressed(file, semantics=labels.astype(np.uint8), mask_lidar=lidar, mask_camera=camera)

@@ -1,4 +1,4 @@
-"""A spinning lidar, cast against a scene's shapes and its ground."""
+"""A spinning lidar, cast against a scene's shapes, its voxels and its ground."""
 
 from typing import NamedTuple
 
@@ -8,23 +8,39 @@ from jaxtyping import Float, Int, UInt8
 from roadcast.geometry import pose
 from roadcast.jit import kernel
 from roadcast.render.bodies import first_hit
+from roadcast.render.ground import marks_at
 from roadcast.render.tracer import Stage, ground_label
-from roadcast.render.vectors import along
+from roadcast.render.vectors import along, dot, rotate, transform
+from roadcast.render.voxels import walk
 from roadcast.render.world import Moment
-from roadcast.scene.classes import FREE
+from roadcast.scene.classes import FREE, ROAD
 
 MOUNT = (0.94, 0.0, 1.84)
 """Where nuScenes' 32-beam lidar stands in the ego frame."""
 REACH = 70.0
-_ELEVATIONS, _AZIMUTHS = np.radians(np.linspace(-30.67, 10.67, 32)), np.linspace(0, 2 * np.pi, 1084, endpoint=False)
-_BEAMS = np.stack(
+ELEVATIONS, _AZIMUTHS = np.radians(np.linspace(-30.67, 10.67, 32)), np.linspace(0, 2 * np.pi, 1084, endpoint=False)
+BEAMS = np.stack(
     np.broadcast_arrays(
-        np.outer(np.cos(_ELEVATIONS), np.cos(_AZIMUTHS)),
-        np.outer(np.cos(_ELEVATIONS), np.sin(_AZIMUTHS)),
-        np.sin(_ELEVATIONS)[:, None],
+        np.outer(np.cos(ELEVATIONS), np.cos(_AZIMUTHS)),
+        np.outer(np.cos(ELEVATIONS), np.sin(_AZIMUTHS)),
+        np.sin(ELEVATIONS)[:, None],
     ),
     axis=-1,
 ).reshape(-1, 3)
+"""Unit vectors in the ego frame: ring by ring from the lowest, each anticlockwise from straight ahead."""
+_ASPHALT, _PAINT, _OTHER_SURFACE = 0.15, 0.9, 0.35  # reflectances
+_DIFFUSE = 0.4  # the share of a return that is left at a grazing angle
+
+
+class Returns(NamedTuple):
+    """What each of `BEAMS` met."""
+
+    distances: Float[np.ndarray, "beams"]
+    labels: UInt8[np.ndarray, "beams"]
+    """FREE where nothing came back."""
+    instances: Int[np.ndarray, "beams"]
+    strengths: Float[np.ndarray, "beams"]
+    """From 0 to 1."""
 
 
 class Sweep(NamedTuple):
@@ -35,33 +51,43 @@ class Sweep(NamedTuple):
     """The agent's number, or 0."""
 
 
-def scan(moment: Moment) -> Sweep:
+def fire(moment: Moment) -> Returns:
     flat_from_ego = moment.flat_from_world @ moment.world_from_ego
-    distances, labels, instances = (
-        np.zeros(len(_BEAMS)),
-        np.full(len(_BEAMS), FREE, np.uint8),
-        np.zeros(len(_BEAMS), int),
-    )
+    count = len(BEAMS)
+    returns = Returns(np.zeros(count), np.full(count, FREE, np.uint8), np.zeros(count, int), np.zeros(count))
     origin = tuple(pose.apply(flat_from_ego, np.array([MOUNT]))[0])
-    _cast(moment.stage, origin, _BEAMS @ flat_from_ego[:3, :3].T, distances, labels, instances)
+    _cast(moment.stage, origin, BEAMS @ flat_from_ego[:3, :3].T, returns)
+    return returns
+
+
+def scan(moment: Moment) -> Sweep:
+    distances, labels, instances, _ = fire(moment)
     hit = labels != FREE
-    return Sweep(MOUNT + _BEAMS[hit] * distances[hit, None], labels[hit], instances[hit])
+    return Sweep(MOUNT + BEAMS[hit] * distances[hit, None], labels[hit], instances[hit])
 
 
 @kernel
-def _cast(
-    stage: Stage,
-    origin: tuple[float, float, float],
-    beams: Float[np.ndarray, "n 3"],
-    distances: Float[np.ndarray, "n"],
-    labels: UInt8[np.ndarray, "n"],
-    instances: Int[np.ndarray, "n"],
-) -> None:
+def _cast(stage: Stage, origin: tuple[float, float, float], beams: Float[np.ndarray, "n 3"], out: Returns) -> None:
+    """As in pictures, a voxel that a beam meets overrules the ground plane."""
     for beam in range(len(beams)):
         direction = (beams[beam, 0], beams[beam, 1], beams[beam, 2])
-        to_ground = -origin[2] / direction[2] if direction[2] < -1e-4 else 2 * REACH
-        distances[beam], body, _, _ = first_hit(stage.tree, origin, direction, min(to_ground, REACH), False)
+        limit, label, reflectance = 0.0, FREE, _OTHER_SURFACE
+        if stage.voxels.size:
+            start, step = transform(stage.index_from_world, origin), rotate(stage.index_from_world, direction)
+            limit, label = walk(stage.voxels, start, step)
+        if label == FREE:
+            limit = -origin[2] / direction[2] if direction[2] < -1e-4 else 2 * REACH
+        distance, body, _, normal = first_hit(stage.tree, origin, direction, min(limit, REACH), False)
         if body >= 0:
-            labels[beam], instances[beam] = stage.tree.bodies[body]["label"], stage.tree.bodies[body]["instance"]
-        elif to_ground < REACH:
-            labels[beam] = ground_label(stage.ground, along(origin, direction, to_ground))
+            found = stage.tree.bodies[body]
+            label, out.instances[beam], reflectance = found["label"], found["instance"], found["colour"].max()
+        elif limit < REACH:
+            point = along(origin, direction, limit)
+            label = ground_label(stage.ground, point) if label == FREE else label
+            if label == ROAD:
+                white, yellow, _ = marks_at(stage.ground, point[0], point[1], 0.02, (0.0, 0.0))
+                reflectance = _ASPHALT + (_PAINT - _ASPHALT) * max(white, yellow)
+        else:
+            continue
+        out.distances[beam], out.labels[beam] = distance, label
+        out.strengths[beam] = reflectance * (_DIFFUSE + (1 - _DIFFUSE) * abs(dot(normal, direction)))

@@ -10,14 +10,20 @@ from roadcast.render.tracer import Stage, ground_label
 from roadcast.render.vectors import along, rotate, transform
 from roadcast.render.voxels import Labels
 from roadcast.render.world import Moment, World
-from roadcast.scene.classes import FREE
+from roadcast.scene.classes import FREE, ROAD
 from roadcast.scene.scene import Scene
 
 
 def voxelise(moment: Moment) -> Labels:
-    """The map, the scenery and the agents around the ego."""
-    labels = np.full(grid.SHAPE, FREE, np.uint8)
-    _scan(moment.stage, pose.invert(moment.stage.ego_from_world) @ np.linalg.inv(grid.INDEX_FROM_EGO), labels)
+    """The map, the scenery and the agents around the ego. Where the scene has a grid, that replaces the first two."""
+    stage, labels = moment.stage, np.full(grid.SHAPE, FREE, np.uint8)
+    flat_from_index = pose.invert(stage.ego_from_world) @ np.linalg.inv(grid.INDEX_FROM_EGO)
+    _scan(stage, flat_from_index, labels)
+    if stage.voxels.size:
+        cells = np.argwhere(labels >= ROAD)
+        sources = np.floor(pose.apply(stage.index_from_world @ flat_from_index, cells + 0.5)).astype(int)
+        covered = ((sources >= 0) & (sources < grid.SHAPE)).all(axis=1)
+        labels[tuple(cells[covered].T)] = stage.voxels[tuple(sources[covered].T)]
     return labels
 
 

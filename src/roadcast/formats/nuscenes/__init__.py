@@ -1,1 +1,1 @@
-"""Reading the nuScenes dataset, whole or partly downloaded."""
+"""The nuScenes dataset: reading it, whole or partly downloaded, and writing roots in its layout."""

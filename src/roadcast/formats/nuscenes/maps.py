@@ -1,5 +1,6 @@
 """The nuScenes map expansion, cut to the surroundings of one drive."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,22 @@ import shapely
 from jaxtyping import Float
 
 from roadcast.formats.files import read_json
+from roadcast.formats.nuscenes.expansion import PATTERNS
 from roadcast.scene.roadmap import Lane, Line, RoadMap, areas_of, points_of
 
 _TURNS = {"L": 1, "S": 0, "R": -1}
+_STYLES = {
+    f"{name}_{colour.upper()}": {"pattern": pattern, "colour": colour}
+    for pattern, name in PATTERNS.items()
+    for colour in ("white", "yellow")
+}
 
 
-def read_map(path: Path, region: shapely.Geometry, yellow_centre_lines: bool) -> RoadMap:
+def read_map(path: Path, region: shapely.Geometry, shift: tuple[float, float], yellow_centre_lines: bool) -> RoadMap:
+    """`shift` is taken off the file's coordinates before `region` applies."""
     layers = read_json(path, dict[str, Any], 512)
     shapely.prepare(region)
-    nodes = {node["token"]: (node["x"], node["y"]) for node in layers["node"]}
+    nodes = {node["token"]: (node["x"] - shift[0], node["y"] - shift[1]) for node in layers["node"]}
     polygons = {row["token"]: row for row in layers["polygon"]}
     lines = {row["token"]: [nodes[token] for token in row["node_tokens"]] for row in layers["line"]}
 
@@ -35,8 +43,11 @@ def read_map(path: Path, region: shapely.Geometry, yellow_centre_lines: bool) ->
         return shapes([row["polygon_token"] for row in layers[name]])
 
     def paint(name: str, **style: Any) -> list[Line]:
-        paths = [shapely.LineString(points) for row in layers[name] if len(points := lines[row["line_token"]]) > 1]
-        return [Line(points=points_of(path), **style) for path in paths if region.intersects(path)]
+        return [
+            Line(points=points_of(path), **(style or _style(row)))
+            for row in layers[name]
+            if len(points := lines[row["line_token"]]) > 1 and region.intersects(path := shapely.LineString(points))
+        ]
 
     drivable = shapes([token for row in layers["drivable_area"] for token in row["polygon_tokens"]])
     return RoadMap(
@@ -48,15 +59,23 @@ def read_map(path: Path, region: shapely.Geometry, yellow_centre_lines: bool) ->
             "road_divider",
             **({"pattern": "double", "colour": "yellow"} if yellow_centre_lines else {"pattern": "solid"}),
         ),
-        lanes=_lanes(layers, region),
+        lanes=_lanes(layers, region, np.array(shift)),
     )
 
 
-def _lanes(layers: dict[str, Any], region: shapely.Geometry) -> list[Lane]:
+def _style(divider: dict[str, Any]) -> dict[str, Any]:
+    """How most of a lane divider is painted, where the map says."""
+    kinds = Counter(segment["segment_type"] for segment in divider.get("lane_divider_segments", ()))
+    return next((_STYLES[kind] for kind, _ in kinds.most_common() if kind in _STYLES), {})
+
+
+def _lanes(layers: dict[str, Any], region: shapely.Geometry, shift: Float[np.ndarray, "2"]) -> list[Lane]:
     centres = {
-        token: shapely.LineString(np.vstack([_arc_points(arc) for arc in arcs])).simplify(0.03)
+        token: shapely.LineString(np.vstack([_arc_points(arc) for arc in arcs]) - shift).simplify(0.03)
         for token, arcs in layers.get("arcline_path_3", {}).items()
-        if any(shapely.contains_xy(region, *arc[end][:2]) for arc in arcs for end in ("start_pose", "end_pose"))
+        if any(
+            shapely.contains_xy(region, *(arc[end][:2] - shift)) for arc in arcs for end in ("start_pose", "end_pose")
+        )
     }
     links = layers.get("connectivity", {})
     return [

@@ -12,30 +12,15 @@ from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, validating
 from roadcast.formats.nuscenes.index import Row, Tables, open_tables
 from roadcast.formats.nuscenes.maps import read_map
+from roadcast.formats.nuscenes.origin import Origin, read_origin
+from roadcast.formats.nuscenes.schema import CATEGORIES
 from roadcast.geometry import pose, rig
 from roadcast.geometry.camera import Camera
-from roadcast.scene.classes import Category
 from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Occupancy, Photo, Scene
 from roadcast.scene.tracks import Track, ego_track
 
 MAP_RADIUS = 200.0
-_CATEGORIES: dict[str, Category] = {
-    "human.pedestrian.adult": "pedestrian",
-    "human.pedestrian.child": "pedestrian",
-    "human.pedestrian.construction_worker": "pedestrian",
-    "human.pedestrian.police_officer": "pedestrian",
-    "movable_object.barrier": "barrier",
-    "movable_object.trafficcone": "traffic_cone",
-    "vehicle.bicycle": "bicycle",
-    "vehicle.bus.bendy": "bus",
-    "vehicle.bus.rigid": "bus",
-    "vehicle.car": "car",
-    "vehicle.construction": "construction_vehicle",
-    "vehicle.motorcycle": "motorcycle",
-    "vehicle.trailer": "trailer",
-    "vehicle.truck": "truck",
-}
 _log = logging.getLogger(__name__)
 
 
@@ -74,15 +59,15 @@ def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> S
             raise InputError(f"{root}: the tables or the map of {name} lack {error}") from error
 
 
-def _pose(row: Row) -> pose.Pose:
-    return pose.from_quaternion(row["rotation"], row["translation"])
+def _pose(row: Row, origin: Origin) -> pose.Pose:
+    return pose.from_quaternion(row["rotation"], np.subtract(row["translation"], origin.shift))
 
 
 def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
     samples = sorted(tables.rows("sample", scene["token"]), key=lambda sample: sample["timestamp"])
     if not samples:
         raise InputError(f"{tables.folder}: {scene['name']} has no samples")
-    start = samples[0]["timestamp"]
+    start, origin = samples[0]["timestamp"], read_origin(root, scene["name"])
     times = {sample["token"]: (sample["timestamp"] - start) / 1e6 for sample in samples}
     ego: dict[float, pose.Pose] = {}
     cameras: dict[str, Camera] = {}
@@ -93,14 +78,14 @@ def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
             sensor = tables.row("sensor", mount["sensor_token"])
             moment = (record["timestamp"] - start) / 1e6
             if sensor["modality"] == "lidar":  # its key frames are the samples' times, and its sweeps lie between
-                ego[moment] = _pose(tables.row("ego_pose", record["ego_pose_token"]))
+                ego[moment] = _pose(tables.row("ego_pose", record["ego_pose_token"]), origin)
             if sensor["modality"] != "camera" or not record["is_key_frame"]:
                 continue
             cameras.setdefault(sensor["channel"], _camera(sensor["channel"], record, mount))
             if not (root / record["filename"]).is_file():
                 absent += 1
                 continue
-            state = tuple(pose.to_state(_pose(tables.row("ego_pose", record["ego_pose_token"]))))
+            state = tuple(pose.to_state(_pose(tables.row("ego_pose", record["ego_pose_token"]), origin)))
             file = root / record["filename"]
             photos.append(Photo(camera=sensor["channel"], time=time, file=file, delay=moment - time, ego_state=state))
     if not ego:
@@ -112,10 +97,15 @@ def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
     words = re.findall(r"(?:after )?\w+", scene["description"].lower())
     return Scene(
         name=scene["name"],
-        weather="rain" if "rain" in words else "clear",
-        time_of_day="night" if "night" in words else "day",
-        map=_map(root, tables.row("log", scene["log_token"])["location"], poses),
-        tracks=[ego_track(sorted(ego), poses), *_tracks(tables, times)],
+        weather=origin.weather or ("rain" if "rain" in words else "clear"),
+        time_of_day=origin.time_of_day or ("night" if "night" in words else "day"),
+        seed=origin.seed,
+        rear_axle_offset=origin.rear_axle_offset,
+        map=_map(root, tables.row("log", scene["log_token"])["location"], poses, origin),
+        tracks=[
+            ego_track(sorted(ego), poses, origin.ego_size, origin.rear_axle_offset),
+            *_tracks(tables, times, origin),
+        ],
         rig=rig.clockwise(list(cameras.values())) or None,
         photos=photos,
         occupancy=[Occupancy(time=time, file=file) for time, file in grids.items() if file.is_file()],
@@ -134,7 +124,7 @@ def _camera(name: str, record: Row, mount: Row) -> Camera:
     )
 
 
-def _tracks(tables: Tables, times: dict[str, float]) -> list[Track]:
+def _tracks(tables: Tables, times: dict[str, float], origin: Origin) -> list[Track]:
     sightings: dict[str, dict[float, Row]] = defaultdict(dict)
     for token, time in times.items():
         for box in tables.rows("sample_annotation", token):
@@ -143,21 +133,22 @@ def _tracks(tables: Tables, times: dict[str, float]) -> list[Track]:
     for token, boxes in sightings.items():
         category = tables.row("category", tables.row("instance", token)["category_token"])["name"]
         width, length, height = np.median([box["size"] for box in boxes.values()], axis=0)
-        states = np.column_stack([list(boxes), pose.to_state(np.array([_pose(box) for box in boxes.values()]))])
+        states = np.column_stack([list(boxes), pose.to_state(np.array([_pose(box, origin) for box in boxes.values()]))])
         if len(states) == 1:  # a single state would make it stand there throughout
             states = states + np.outer([-0.25, 0.25], np.eye(7)[0])
-        size = (length, width, height)
-        tracks.append(
-            Track(id=token, category=_CATEGORIES.get(category, "others"), size=size, states=states.round(6).tolist())
-        )
+        name, kind = origin.tracks.get(token, token), CATEGORIES.get(category) or "others"
+        tracks.append(Track(id=name, category=kind, size=(length, width, height), states=states.round(6).tolist()))
     return tracks
 
 
-def _map(root: Path, location: str, world_from_ego: pose.Pose) -> RoadMap:
+def _map(root: Path, location: str, world_from_ego: pose.Pose, origin: Origin) -> RoadMap:
     file = root / "maps" / "expansion" / f"{location}.json"
     if not file.is_file():
         _log.warning("The map expansion %s is not downloaded; the road will be drawn under the tracks.", file)
         return RoadMap()
     region = shapely.MultiPoint(world_from_ego[:, :2, 3]).convex_hull.buffer(MAP_RADIUS)
-    road = read_map(file, region, yellow_centre_lines=location.startswith("boston"))
-    return road.model_copy(update={"keep": "left" if location.startswith("singapore") else "right"})
+    if origin.region:  # other exported scenes lie beside it
+        region = shapely.box(*origin.region).buffer(1)
+    road = read_map(file, region, origin.shift[:2], yellow_centre_lines=location.startswith("boston"))
+    keep = "left" if location.startswith("singapore") else "right"
+    return road.model_copy(update={"keep": keep, "setting": origin.setting})

@@ -1,0 +1,1 @@
+"""From runs to the datasets that trainers read."""
