@@ -20,6 +20,7 @@ from roadcast.scene.scene import Scene
 
 _TINT = 0.6
 _NEAREST, _FARTHEST = 3.0, 120.0  # metres at the ends of the depth's colour scale
+_GLIMPSE = 0.2  # of an agent: if less shows, its edges would only cross what hides it
 _BITS = 4
 Row = dict[str, Any]
 
@@ -46,7 +47,7 @@ def overlaid(run: Run, camera: str, labels: Collection[str]) -> Iterator[Picture
             colour, (left, top, right, bottom) = PALETTE[CLASSES.index(row["category"])].tolist(), row["box"]
             if "boxes2d" in labels:
                 cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), colour)
-            if "boxes3d" in labels:
+            if "boxes3d" in labels and row["visible"] >= _GLIMPSE:
                 solid = solids[frame, row["track"]]
                 camera_from_box = camera_from_world @ pose.from_quaternion(solid["rotation"], solid["centre"])
                 edges = boxes.corners(camera_from_box, np.array(solid["size"]))[boxes.EDGES]

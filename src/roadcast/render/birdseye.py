@@ -12,7 +12,7 @@ from jaxtyping import Float, UInt8
 from roadcast.geometry import pose
 from roadcast.render.ground import WHITE, YELLOW
 from roadcast.render.photos.shot import Shot
-from roadcast.render.world import World
+from roadcast.render.world import Snapshot, World
 from roadcast.scene.classes import PALETTE
 from roadcast.scene.roadmap import Lane, Signal, outlines_of
 from roadcast.scene.scene import Scene
@@ -29,7 +29,7 @@ _EGO_ROW = 0.68  # of the picture's height
 _FORESIGHT = 3.0  # seconds of the ego's path
 _TILE = 40.0
 _MARGIN, _LEAST, _MOST = 14.0, 44.0, 110.0  # metres around a plan's drive, and of its side
-_PHOTO_REACH = 45.0  # metres, beyond which a photo's ground is only streaks
+_PHOTO_REACH = 38.0  # metres, beyond which a photo's ground is only streaks
 _FINER = 2  # drawn this many times as large, then shrunk
 _BITS = 4
 _BOX = np.array([(0.5, 0.5), (0.5, -0.5), (-0.5, -0.5), (-0.5, 0.5)])
@@ -94,35 +94,46 @@ class BirdsEye:
         return outlines, world.segments[near & (world.segments[:, 4] >= WHITE)], signals
 
     def draw(self, time: float) -> Picture:
-        state = self.world.ego.state(time)
-        canvas = self._canvas(state[:2] - self.world.origin, state[2])
-        self._draw_scene(canvas, time, time + np.linspace(0, _FORESIGHT, 31))
-        return self._finish(canvas, time)
+        path = self.world.ego.state(time + np.linspace(0, _FORESIGHT, 31))[:, :2]
+        return self.show(self.world.snapshot(time), path)
+
+    def show(self, snapshot: Snapshot, path: Points) -> Picture:
+        """`path` is where the ego is to go."""
+        (cos, sin), place = snapshot.world_from_ego[:2, 0], snapshot.world_from_ego[:2, 3]
+        canvas = self._canvas(place - self.world.origin, np.arctan2(sin, cos))
+        self._draw_snapshot(canvas, snapshot, path)
+        picture = self._shrink(canvas)
+        caption(picture, f"{snapshot.time:.1f} s   {_speedometer(snapshot.ego_velocity)}")
+        return picture
+
+    def speedometer(self, time: float) -> str:
+        return _speedometer(self.world.ego_velocity(time))
 
     def _canvas(self, centre: Points, heading: float) -> _Canvas:
         return _Canvas((self.size[0] * _FINER, self.size[1] * _FINER), self.metres, centre, heading)
 
-    def _finish(self, canvas: _Canvas, time: float) -> Picture:
-        picture = cv2.resize(canvas.picture, self.size, interpolation=cv2.INTER_AREA)
-        caption(picture, f"{time:.1f} s   {3.6 * np.linalg.norm(self.world.ego_velocity(time)):.0f} km/h")
-        return picture
+    def _shrink(self, canvas: _Canvas) -> Picture:
+        return cv2.resize(canvas.picture, self.size, interpolation=cv2.INTER_AREA)
 
     def _draw_scene(self, canvas: _Canvas, time: float, path_times: Float[np.ndarray, "n"]) -> None:
-        world, centre = self.world, canvas.centre
+        present = self.world.agents.present(time, canvas.centre + self.world.origin, self._radius + 10)
+        self._draw_snapshot(canvas, self.world.snapshot(time, present), self.world.ego.state(path_times)[:, :2])
+
+    def _draw_snapshot(self, canvas: _Canvas, snapshot: Snapshot, path: Points) -> None:
+        world, centre, time = self.world, canvas.centre, snapshot.time
         outlines, paint, signals = self._tile(*np.round(centre / _TILE).astype(int).tolist())
         for rings, colour in zip(outlines, (_PAVEMENT, _ROAD), strict=True):
             canvas.fill(rings, colour)
         paint = paint[np.linalg.norm(paint[:, :2] - centre, axis=1) < self._radius]
         for kind, width in np.unique(paint[:, 4:], axis=0):
             canvas.stroke(paint[(paint[:, 4:] == (kind, width)).all(axis=1), :4].reshape(-1, 2, 2), _PAINT[kind], width)
-        canvas.stroke(world.ego.state(path_times)[None, :, :2] - world.origin, PATH_COLOUR, 0.7)
+        canvas.stroke(path[None] - world.origin, PATH_COLOUR, 0.7)
         for signal in signals:
             self._draw_signal(canvas, signal, time)
-        present = world.agents.present(time, centre + world.origin, self._radius + 10)
-        bodies, world_from_box = world.agents.at(time, present)
-        for body, box in zip(bodies, world_from_box, strict=True):
-            self._draw_box(canvas, box, body["size"][:2], PALETTE[body["label"]].tolist())
-        own_box = world.ego.pose(time) @ pose.shift(world.scene.rear_axle_offset, 0, 0)
+        for body, box in zip(snapshot.bodies, snapshot.world_from_box, strict=True):
+            if np.linalg.norm(box[:2, 3] - world.origin - centre) < self._radius + 10:
+                self._draw_box(canvas, box, body["size"][:2], PALETTE[body["label"]].tolist())
+        own_box = snapshot.world_from_ego @ pose.shift(world.scene.rear_axle_offset, 0, 0)
         self._draw_box(canvas, own_box, np.array(world.scene.ego.size[:2]), EGO_COLOUR)
 
     def _draw_box(self, canvas: _Canvas, world_from_box: pose.Pose, size: Points, colour: Colour) -> None:
@@ -186,7 +197,7 @@ class PlanView(BirdsEye):
         for mark in marks:
             place = pose.apply(ego.pose(0), np.array([[*mark, 0]]))[0, :2] - self.world.origin
             canvas.badge(place, 0.009 * self.metres, 16, PATH_COLOUR, EGO_COLOUR)
-        return self._finish(canvas, time)
+        return self._shrink(canvas)
 
 
 def _lay_photo(canvas: _Canvas, world: World, shot: Shot) -> None:
@@ -197,11 +208,15 @@ def _lay_photo(canvas: _Canvas, world: World, shot: Shot) -> None:
     points = pose.apply(pose.invert(shot.world_from_camera), ground)
     rays, (left, right, top, bottom) = points[..., :2] / np.maximum(points[..., 2:], 1e-3), shot.camera.bounds()
     seen = ((rays > (left, top)) & (rays < (right, bottom))).all(axis=-1) & (points[..., 2] > 0)
-    share = (seen * np.clip((_PHOTO_REACH - points[..., 2]) / 10, 0, 1)).astype(np.float32)
+    share = (seen * np.clip((_PHOTO_REACH - points[..., 2]) / 15, 0, 0.8)).astype(np.float32)
     pixels = shot.camera.to_pixels(rays * seen[..., None]).astype(np.float32)
     laid = cv2.remap(shot.image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     laid, share = (cv2.resize(layer, canvas.picture.shape[:2]) for layer in (laid, share))
     canvas.picture = cv2.blendLinear(laid, canvas.picture, share, 1 - share)
+
+
+def _speedometer(velocity: Float[np.ndarray, "3"]) -> str:
+    return f"{3.6 * np.linalg.norm(velocity):.0f} km/h"
 
 
 def _end_bar(lane: Lane) -> Float[np.ndarray, "2 2"]:

@@ -38,6 +38,10 @@ _POLL = 0.05  # seconds
 _ON_CLICK = """element.addEventListener('click', ({target, offsetX, offsetY}) => {
     if (target.matches('img')) trigger('click', {across: offsetX / target.width, down: offsetY / target.height});
 });"""
+_IN_STEP = """element.addEventListener('timeupdate', ({target}) => {
+    const draft = document.querySelector('#draft video'), time = target.currentTime;
+    if (draft && !draft.paused && !target.paused && Math.abs(draft.currentTime - time) > 0.25) draft.currentTime = time;
+}, true);"""
 _SEEK = "time => document.querySelectorAll('video').forEach(video => { video.pause(); video.currentTime = time; })"
 
 
@@ -80,13 +84,15 @@ class Page:
                 with gr.Row(elem_id="buttons"):
                     self.undo = gr.Button("Undo", interactive=False, min_width=70, scale=1)
                     self.download = gr.DownloadButton("Download run", variant="primary", interactive=False, scale=2)
-            with gr.Column(scale=6, min_width=340):
+            with gr.Column(scale=7, min_width=340, elem_id="above"):
                 self.hint = _html(panels.heading("Plan", _HINTS[_PATH]))
                 self.plan = _html(panels.empty("The scene from above appears here."), _ON_CLICK, elem_id="plan")
-                options = {"step": 0.1, "interactive": False, "buttons": [], "container": False, "elem_id": "time"}
+                options = {"step": 0.1, "interactive": False, "buttons": [], "elem_id": "time"}
                 self.time = gr.Slider(0, 5, 0, label="Time (s)", **options)
-            with gr.Column(scale=6, min_width=340):
-                self.films = [_html(value, elem_id=name) for name, value in self._films(None, []).items()]
+            with gr.Column(scale=6, min_width=340, elem_id="films"):
+                scripts = {"video": _IN_STEP}
+                films = self._films(None, [])
+                self.films = [_html(value, scripts.get(name), elem_id=name) for name, value in films.items()]
         self.reading = _html(elem_id="reading")
 
     def _connect(self) -> None:
@@ -138,8 +144,8 @@ class Page:
             self.message: panels.message(warnings, "warning") if warnings else panels.message(tip, "tip"),
             self.plan: self._scrub(min(moment, end), request),
             self.time: gr.update(value=min(moment, end), maximum=end, interactive=True),
-            self.weather: gr.update(value=scene.weather, interactive=simulated),
-            self.light: gr.update(value=scene.time_of_day, interactive=simulated),
+            self.weather: gr.update(value=scene.weather if simulated else None, interactive=simulated),
+            self.light: gr.update(value=scene.time_of_day if simulated else None, interactive=simulated),
             self.camera: gr.update(value=project.camera, interactive=simulated),
             self.undo: gr.update(interactive=len(project.versions) > 1),
             self.reading: panels.reading(project.reading),
@@ -183,7 +189,7 @@ class Page:
     def _scrub(self, moment: float, request: gr.Request) -> Any:
         if not (project := self._project(request)).versions:
             return gr.skip()
-        return panels.plan(project.plan.draw(moment, project.versions[-1].points), project.scene, project.plan.metres)
+        return panels.plan(project.plan, moment, project.versions[-1].points)
 
     def _follow(self, labels: list[Any], request: gr.Request) -> Iterator[Updates]:
         """Send the take's pictures as they become ready, until a later call takes over."""

@@ -1,16 +1,15 @@
 """The page's pieces of HTML. Whatever a user typed passes through `escape`."""
 
 import base64
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
 import cv2
 
-from roadcast.formats.images import Picture
-from roadcast.render.birdseye import EGO_COLOUR, PATH_COLOUR, Colour
+from roadcast.render.birdseye import EGO_COLOUR, PATH_COLOUR, Colour, PlanView
 from roadcast.scene.classes import CLASSES, PALETTE
-from roadcast.scene.scene import Scene
 
 FILES = "/gradio_api/file="
 
@@ -23,16 +22,17 @@ def empty(words: str) -> str:
     return f'<div class="screen empty">{escape(words)}</div>'
 
 
-def plan(picture: Picture, scene: Scene, metres: float) -> str:
+def plan(view: PlanView, time: float, marks: Sequence[tuple[float, float]]) -> str:
+    picture, scene = view.draw(time, marks), view.world.scene
     data = base64.b64encode(cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1]).decode()
-    keys: dict[str, Colour] = {"our car": EGO_COLOUR, "its path": PATH_COLOUR}
+    keys: dict[str, Colour] = {f"our car, {view.speedometer(time)}": EGO_COLOUR, "its path": PATH_COLOUR}
     keys |= {track.category: PALETTE[CLASSES.index(track.category)].tolist() for track in scene.agents}
     legend = "".join(
         f'<span><i style="background: rgb{tuple(colour)}"></i>{name.replace("_", " ")}</span>'
         for name, colour in keys.items()
     )
     image = f'<img src="data:image/jpeg;base64,{data}" alt="The scene from above" draggable="false">'
-    return f'<div class="screen">{image}<div class="legend">{legend}<span>{metres:.0f} m across</span></div></div>'
+    return f'<div class="screen">{image}<div class="legend">{legend}<span>{view.metres:.0f} m across</span></div></div>'
 
 
 def screen(video: Path | None, still: Path | None, otherwise: str) -> str:

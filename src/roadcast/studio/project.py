@@ -23,6 +23,7 @@ from roadcast.pipeline.viewing import plan_of
 from roadcast.render.birdseye import PlanView
 from roadcast.scene import edits
 from roadcast.scene.scene import Scene
+from roadcast.scene.tracks import EGO
 from roadcast.studio.take import Take
 from roadcast.traffic.checks import faults_of
 from roadcast.traffic.script import Script
@@ -142,8 +143,9 @@ class Project:
         faults = [fault for fault in faults_of(self.scene) if (fault.tracks, fault.what) not in known]
         found = [f"These words had no effect: {', '.join(story.unused)}."] if story and story.unused else []
         if faults:
-            more = f", and {len(faults) - 1} more" * (len(faults) > 1)
-            found.append(f"After this change, {faults[0]}{more}. Other road users do not react to changes.")
+            more = f" (and {len(faults) - 1} more like that)" * (len(faults) > 1)
+            fault = faults[0]._replace(tracks=tuple("our car" if name == EGO else name for name in faults[0].tracks))
+            found.append(f"With these changes, {fault}{more}. Other road users do not react to them.")
         return found
 
     def close(self, wait: bool = False) -> None:
