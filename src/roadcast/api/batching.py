@@ -74,7 +74,8 @@ def batch(
 
     with validating(""):
         how = Execution(**{name: asked.pop(name) for name in Execution.model_fields})
-    options = {name: value for name, value in asked.items() if value is not False and value not in (None, (), [])}
+    given = {name: value for name, value in asked.items() if value is not None and value is not False}
+    options = {name: value for name, value in given.items() if not isinstance(value, Sequence) or len(value)}
     if isinstance(runs, str | os.PathLike):
         jobs = expand(read_batch_list(Path(runs), SETTINGS), options, Path(runs).absolute().parent, str(runs))
     else:

@@ -4,8 +4,10 @@ import csv
 import io
 import itertools
 import json
+import math
 import os
 import re
+import reprlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +25,7 @@ SOURCES = ("text", "script", "scene", "image", "front_video")
 _HEADER_WITHIN = 50  # rows
 _ALIASES = {"sentence": "text", "sentences": "text", "scenes": "scene", "photo": "image", "edits": "edit"}
 _REMARKS = ("note", "notes", "comment", "comments")
-_NOTHING = (None, "", "null", "~")
+BLANK = ("", "null", "~")
 
 
 class Entry(NamedTuple):
@@ -60,8 +62,8 @@ def read_batch_list(path: Path, settings: Collection[str]) -> BatchList:
 def as_batch_list(content: object) -> BatchList:
     """From a list of items, or a mapping with that list under "runs" and the settings that they share."""
     shared = tidy(content) if isinstance(content, Mapping) else {"runs": content}
-    if str(version := shared.pop("format", FORMAT))[:20] != str(FORMAT):
-        raise InputError(f"has format {version}; this roadcast reads lists of format {FORMAT}")
+    if (version := shared.pop("format", FORMAT)) not in (FORMAT, str(FORMAT)):
+        raise InputError(f"has format {reprlib.repr(version)}; this roadcast reads lists of format {FORMAT}")
     if not isinstance(items := shared.pop("runs", None), list | tuple):
         raise InputError('must be a list of runs, or have one under "runs"')
     entries = []
@@ -78,7 +80,8 @@ def tidy(fields: Mapping[Any, Any]) -> dict[str, Any]:
     edit = {}
     for given, value in fields.items():
         key, value = _key(given), value.strip() if isinstance(value, str) else value
-        if key in _REMARKS or value in _NOTHING:
+        is_blank = value in BLANK if isinstance(value, str) else isinstance(value, float) and math.isnan(value)
+        if key in _REMARKS or value is None or is_blank:
             continue
         if key.startswith("edit_"):
             edit[key.removeprefix("edit_")] = value

@@ -59,16 +59,16 @@ class Shelf:
     def __init__(self) -> None:
         self._model: VideoModel | None = None
         self._purpose: object = None
-        self._loaded = False
+        self._frames, self._loaded = 0, False
 
     def take(self, opened: VideoModel, plan: Plan) -> VideoModel:
         """The model to use in place of one just opened, checked against the plan."""
         options = opened.options.model_dump(include={"device", "steps", "guidance", "fast", "memory"})
-        purpose = [opened.name, options]
-        if "memory" in opened.takes:  # a full-size model is fitted into memory for one size of job
-            purpose.append(object())
-        if self._model is None or purpose != self._purpose:
-            self._model, self._purpose, self._loaded = opened, purpose, False
+        purpose, frames = [opened.name, options], 0
+        if "memory" in opened.takes:  # a full-size model is fitted into memory for runs of one size, up to a length
+            purpose, frames = [*purpose, len(plan.cameras), plan.cameras[0].size], len(plan.times)
+        if self._model is None or purpose != self._purpose or frames > self._frames:
+            self._model, self._purpose, self._frames, self._loaded = opened, purpose, frames, False
         self._model.options = opened.options
         self._model.check(plan)
         return self._model

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from roadcast.geometry.camera import Intrinsics
 from roadcast.geometry.trajectory import PRESETS
@@ -16,6 +16,32 @@ from roadcast.scene.scene import TimeOfDay, Weather
 MAX_FRAMES = 100_000
 _SCRIPTING = ("road", "road_model", "reader", "reader_model")
 Side = Annotated[int, Field(ge=32, le=4096)]
+
+
+def split_size(size: object) -> object:
+    """A validator that turns "448x256" into its sides."""
+    if not isinstance(size, str):
+        return size
+    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX]\s*(\d+)\s*", size)):
+        raise ValueError(f"{size!r} is not WIDTHxHEIGHT, such as 448x256")
+    return match.groups()
+
+
+def _split_size(size: object) -> object:
+    if not isinstance(size, str):
+        return size
+    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX]\s*(\d+)\s*", size)):
+        raise ValueError(f"{size!r} is not WIDTHxHEIGHT, such as 448x256")
+    return match.groups()
+
+
+def split_names(names: Any) -> list[str]:
+    listed = [names] if isinstance(names, str) else names
+    return [part for name in listed for part in str(name).replace(",", " ").split()]
+
+
+ViewSize = Annotated[tuple[Side, Side], BeforeValidator(_split_size)]
+Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
 
 
 class Request(Brief, Options):
@@ -33,8 +59,8 @@ class Request(Brief, Options):
     weather: Weather | None = None
     time_of_day: TimeOfDay | None = None
     rig: Any = None
-    cameras: tuple[str, ...] = ()
-    size: tuple[Side, Side] | None = None
+    cameras: Names = ()
+    size: ViewSize | None = None
     frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] | None = None
     fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
     start: float | None = None
@@ -46,20 +72,9 @@ class Request(Brief, Options):
     lossless: bool = False
     controls: bool = False
 
-    @field_validator("size", mode="before")
-    @classmethod
-    def _split_size(cls, size: object) -> object:
-        if not isinstance(size, str):
-            return size
-        if not (match := re.fullmatch(r"\s*(\d+)\s*[xX]\s*(\d+)\s*", size)):
-            raise ValueError(f"{size!r} is not WIDTHxHEIGHT, such as 448x256")
-        return match.groups()
-
-    @field_validator("cameras", mode="before")
-    @classmethod
-    def _split_cameras(cls, names: Any) -> object:
-        listed = [names] if isinstance(names, str) else names
-        return [part for name in listed for part in str(name).replace(",", " ").split()]
+    @staticmethod
+    def _split_size(size: object) -> object:
+        return _split_size(size)
 
     @property
     def preset(self) -> str | None:

@@ -13,10 +13,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from roadcast.errors import InputError
-from roadcast.formats.batch_list import SOURCES, BatchList, tidy
+from roadcast.formats.batch_list import BLANK, SOURCES, BatchList, tidy
 from roadcast.formats.files import validating
 from roadcast.geometry import rig
 from roadcast.geometry.trajectory import PRESETS
@@ -123,7 +124,7 @@ def _spelled(fields: Mapping[str, Any]) -> dict[str, Any]:
         if key not in _VARIED:
             spelled[key] = _value(key, value)
             continue
-        values = value if isinstance(value, list | tuple | range) else [value]
+        values = value if isinstance(value, Sequence | np.ndarray) and not isinstance(value, str) else [value]
         if not 0 < len(values) <= MAX_RUNS:
             raise InputError(f"{key} needs from 1 to {MAX_RUNS:,} values")
         parts = (part for item in values for part in _alternatives(key, item))
@@ -155,6 +156,8 @@ def _value(key: str, value: Any) -> Any:
             raise InputError(f"{key} must be a name" + " or a file" * (key != "name"))
         text = str(value).replace("\\", "/")
         return text.lower() if text.lower() in FILES.get(key, ()) else text
+    if key == "cameras" and not all(isinstance(name, str) for name in (value if isinstance(value, Sequence) else [0])):
+        raise InputError("cameras must be names, such as CAM_FRONT")
     if not isinstance(value, str):
         return value
     if key in _TUPLES:
@@ -166,7 +169,7 @@ def _value(key: str, value: Any) -> Any:
 
 def _edit(given: Any) -> dict[str, Any] | None:
     """The edit's checked fields, and its name if it has one."""
-    if given is None or (isinstance(given, str) and given.lower() in ("", "none", "null", "~")):
+    if given is None or (isinstance(given, str) and given.lower() in (*BLANK, "none")):
         return None
     if not isinstance(given, Mapping):
         raise InputError("an edit is none, or options of roadcast edit: edit.remove, edit.insert, edit.at and so on")
@@ -175,7 +178,7 @@ def _edit(given: Any) -> dict[str, Any] | None:
     _check_keys(fields, [field.name for field in dataclasses.fields(Edit)], "option of an edit")
     for key, value in fields.items():
         if isinstance(value, str) and key != "move":
-            fields[key] = value.split() if key == "remove" else _value("at" if key == "size" else key, value)
+            fields[key] = value.split() if key in ("remove", "path") else _value("at" if key == "size" else key, value)
     with validating("edit"):
         return name | _EDIT.dump_python(_EDIT.validate_python(fields), mode="json", exclude_defaults=True)
 

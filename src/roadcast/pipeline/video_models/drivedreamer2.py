@@ -1,5 +1,6 @@
 """A DriveDreamer-2 in `generate`: the map, the boxes, a prompt and whatever pictures are given in; all views out."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -41,7 +42,8 @@ class Model(TunedSvd):
         return drivedreamer2_conditioning(inputs, torch.empty(clip, dtype=torch.bool), 1.0)
 
     def load(self) -> None:
-        self.text = load_text_encoder(self.folder).embed(self.description["prompt"])
+        self.embed = functools.lru_cache(maxsize=64)(lambda prompt: load_text_encoder(self.folder).embed(prompt))
+        self.embed(self.description["prompt"])  # the encoder is gone again before the other parts come
         super().load()
 
     def rounds(self, first: Drafted, stretches: Iterator[list[Drafted]], plan: Plan) -> Iterator[Sequence[Picture]]:
@@ -65,7 +67,7 @@ class Model(TunedSvd):
             latents[is_given] = self.encode(to_images(np.stack(photos)))
         if carried is not None:
             latents[0, ~is_given[0]], is_given[0] = carried[~is_given[0]], True
-        inputs = {"latents": latents, "text": self.text}
+        inputs = {"latents": latents, "text": self.embed(self.description["prompt"])}
         for name, draw in (("hdmap", renderer.hdmap), ("boxes", renderer.boxes)):
             drawings = [[draw(frame, view) for view in frame.views] for frame, _ in clip]
             inputs[name] = torch.from_numpy(np.array(drawings + drawings[-1:] * (self.frames - len(clip))))

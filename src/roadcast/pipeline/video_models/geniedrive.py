@@ -27,7 +27,7 @@ from roadcast.sampling import wan
 from roadcast.sampling.diffusion import draw_noise, sample
 from roadcast.sampling.hardware import pick_device
 from roadcast.sampling.layers import compile_if_it_pays
-from roadcast.sampling.memory import plan_memory
+from roadcast.sampling.memory import Placement, plan_memory
 
 FADE = 8
 """Frames over which a round leaves the picture that it starts from."""
@@ -66,8 +66,11 @@ class Model(VideoModel):
             TRANSFORMER: wan.denoiser_part(self.info.network, self.info.codec, views, length, footage.size),
             CODEC: wan.codec_part(self.info.codec, length, footage.size),
         }
-        self.placement = plan_memory(parts, pick_device(self.options.device), self.options.memory)
+        self.placement: Placement = getattr(self, "placement", None) or plan_memory(
+            parts, pick_device(self.options.device), self.options.memory
+        )
         self.rounds = max(1, -(-(len(plan.times) - 1) // (footage.frames - 1)))
+        self.description["rounds"] = self.rounds
 
         photographed = {photo.camera for photo in plan.scene.photos}
         drafted = [camera.name for camera in plan.cameras if camera.name not in photographed]
@@ -91,7 +94,6 @@ class Model(VideoModel):
         self.description |= {
             "licence": self.info.licence,
             "sampling": self.sampling.model_dump(),
-            "rounds": self.rounds,
             "device": str(self.placement.device),
             "memory": self.placement.describe(),
         }

@@ -22,7 +22,7 @@ from roadcast.pipeline.video_models.base import Drafted, Options, Plan, VideoMod
 from roadcast.sampling.diffusion import Conditioning, draw_noise, sample
 from roadcast.sampling.hardware import pick_device
 from roadcast.sampling.layers import compile_if_it_pays
-from roadcast.sampling.memory import Part, plan_memory
+from roadcast.sampling.memory import Part, Placement, plan_memory
 from roadcast.sampling.svd import decode, decoder_part
 
 
@@ -57,7 +57,9 @@ class TunedSvd(VideoModel):
             UNET: Part(info.build, denoise, half=torch.float16),
             VAE: decoder_part(info.vae, size, info.frames),
         } | self.other_parts()
-        self.placement = plan_memory(self.parts, pick_device(self.options.device), self.options.memory)
+        self.placement: Placement = getattr(self, "placement", None) or plan_memory(
+            self.parts, pick_device(self.options.device), self.options.memory
+        )
         self.passes = 2 * self.settings.steps * math.ceil((len(plan.times) - 1) / (info.frames - 1))
         if (views, size) != (len(info.cameras), info.size) or not 0.75 <= plan.fps / info.fps <= 1.25:
             plan.notes.append(

@@ -19,7 +19,7 @@ from roadcast.models.vista import FRAMES, GIVEN, Action
 from roadcast.pipeline.video_models.base import Drafted, Options, Plan, VideoModel
 from roadcast.sampling.hardware import pick_device
 from roadcast.sampling.layers import compile_if_it_pays
-from roadcast.sampling.memory import plan_memory
+from roadcast.sampling.memory import Placement, plan_memory
 from roadcast.sampling.svd import CHUNKS
 from roadcast.sampling.vista import Rollout, vista_parts
 
@@ -68,7 +68,7 @@ class Model(VideoModel):
             )
         rounds = len(self._actions(plan))
         self.passes = 2 * rounds * self.settings.steps
-        self.placement = plan_memory(
+        self.placement: Placement = getattr(self, "placement", None) or plan_memory(
             vista_parts(self.info, camera.size), pick_device(self.options.device), self.options.memory
         )
         if camera.size not in self.trained:
