@@ -1,0 +1,1 @@
+"""A `RoadMap` as OpenDRIVE 1.7, through scenariogeneration."""

@@ -1,0 +1,1 @@
+"""A `Scene` as OpenSCENARIO 1.2, through scenariogeneration."""
