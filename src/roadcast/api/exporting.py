@@ -35,8 +35,9 @@ def export_nuscenes(
     from roadcast.exporting import nuscenes
     from roadcast.formats.files import validating
 
+    fields = {"validation": validation, "size": size, "key_frames_only": key_frames_only, "labels": labels}
     with validating(""):
-        options = nuscenes.Options(validation=validation, size=size, key_frames_only=key_frames_only, labels=labels)
+        options = nuscenes.Options.model_validate(fields)
     return nuscenes.export_nuscenes(runs, Path(out), options, overwrite)
 
 

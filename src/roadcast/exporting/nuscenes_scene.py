@@ -192,7 +192,7 @@ class _Scene:
 
     def _describe(self) -> None:
         scene, slot, log, tokens = self.scene, self.slot, schema.token(self.token, "log"), list(self.samples.values())
-        words = [scene.time_of_day.title(), scene.weather, scene.story and scene.story.sentence]
+        words = [scene.time_of_day.title(), scene.weather, scene.story.sentence if scene.story else None]
         date = datetime.datetime.fromtimestamp(slot.start / 1e6, datetime.UTC).date().isoformat()
         self.tables["log"] = [
             {"token": log, "logfile": self.logfile, "vehicle": "roadcast", "date_captured": date}

@@ -111,11 +111,11 @@ def gather(runs: Runs, selection: Selection) -> list[Source]:
         raise InputError("name at least one run, or a folder of runs")
     folders = {found.resolve(): found for place in given for found in find_runs(place)}
     named = {place.resolve() for place in given if is_run(place)}
-    rank, taken, worse = get_args(Labels).index, [], []
-    with each(_source, [folder.absolute() for folder in folders.values()], "Reading") as sources:
-        for source in sources:
-            (taken if rank(source.labels) >= rank(selection.labels) else worse).append(source)
-    for source in worse:
+    with each(_source, [folder.absolute() for folder in folders.values()], "Reading") as read:
+        sources = list(read)
+    worse = get_args(Labels)[: get_args(Labels).index(selection.labels)]
+    taken = [source for source in sources if source.labels not in worse]
+    for source in (source for source in sources if source.labels in worse):
         fault = f"{source.folder}: its labels are '{source.labels}', so some things in its pictures have no box"
         if source.folder.resolve() in named or not taken:
             raise InputError(f"{fault}; pass --labels {source.labels} to export it all the same")

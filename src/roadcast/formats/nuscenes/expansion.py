@@ -108,10 +108,13 @@ class Expansion:
         )
 
     def _add_segments(self, connectors: list[shapely.Geometry], area: str) -> None:
-        """Junctions and the roads between. They overlap by a centimetre, so that their union has no cracks."""
+        """Junctions and the roads between. They overlap by a centimetre, so that their union has no cracks.
+
+        Junctions come last, because the devkit's masks paint a hole over whatever came before.
+        """
         drivable = shapely.union_all(self.drivable)
         junctions = shapely.union_all(shapely.convex_hull(shapely.get_parts(shapely.union_all(connectors))))
-        for is_junction, shape in ((True, drivable & junctions), (False, drivable - junctions.buffer(-0.01))):
+        for is_junction, shape in ((False, drivable - junctions.buffer(-0.01)), (True, drivable & junctions)):
             for part in _parts(shape, 2):
                 fields = {"is_intersection": is_junction, "drivable_area_token": area}
                 self._add("road_segment", polygon_token=self._polygon(part), **fields)

@@ -1,6 +1,7 @@
 """nuScenes' fixed names, and the pieces that its rows share."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from roadcast.scene.classes import CLASSES
 VERSION = "v1.0-trainval"
 LOCATIONS = {"right": "boston-seaport", "left": "singapore-onenorth"}
 """By the side that traffic keeps to. The devkit opens maps under no names but nuScenes' own."""
-CATEGORIES = {
+CATEGORIES: dict[str, Any] = {
     "noise": None,
     "animal": None,
     "human.pedestrian.adult": "pedestrian",
