@@ -95,7 +95,10 @@ class BirdsEye:
 
     def draw(self, time: float) -> Picture:
         path = self.world.ego.state(time + np.linspace(0, _FORESIGHT, 31))[:, :2]
-        return self.show(self.world.snapshot(time), path)
+        return self.show(self._near(path[0], time), path)
+
+    def _near(self, place: Points, time: float) -> Snapshot:
+        return self.world.snapshot(time, self.world.agents.present(time, place, self._radius + 10))
 
     def show(self, snapshot: Snapshot, path: Points) -> Picture:
         """`path` is where the ego is to go."""
@@ -114,10 +117,6 @@ class BirdsEye:
 
     def _shrink(self, canvas: _Canvas) -> Picture:
         return cv2.resize(canvas.picture, self.size, interpolation=cv2.INTER_AREA)
-
-    def _draw_scene(self, canvas: _Canvas, time: float, path_times: Float[np.ndarray, "n"]) -> None:
-        present = self.world.agents.present(time, canvas.centre + self.world.origin, self._radius + 10)
-        self._draw_snapshot(canvas, self.world.snapshot(time, present), self.world.ego.state(path_times)[:, :2])
 
     def _draw_snapshot(self, canvas: _Canvas, snapshot: Snapshot, path: Points) -> None:
         world, centre, time = self.world, canvas.centre, snapshot.time
@@ -193,7 +192,8 @@ class PlanView(BirdsEye):
     def draw(self, time: float, marks: Sequence[tuple[float, float]] = ()) -> Picture:
         """`marks` are in metres forward and left of the ego at time 0."""
         canvas, ego = copy.deepcopy(self._view(time)), self.world.ego
-        self._draw_scene(canvas, time, np.linspace(ego.times[0], ego.end, 200))
+        path = ego.state(np.linspace(ego.times[0], ego.end, 200))[:, :2]
+        self._draw_snapshot(canvas, self._near(canvas.centre + self.world.origin, time), path)
         for mark in marks:
             place = pose.apply(ego.pose(0), np.array([[*mark, 0]]))[0, :2] - self.world.origin
             canvas.badge(place, 0.009 * self.metres, 16, PATH_COLOUR, EGO_COLOUR)

@@ -233,12 +233,15 @@ class World:
         self, time: float, backdrop: Bodies | None = None, agents: list[int] | None = None, hulls: bool = False
     ) -> Moment:
         """Stage a moment, by default with the agents present then. A `backdrop` for photos replaces the furniture."""
-        agents = self.present(time) if agents is None else agents
-        bodies, world_from_box = self.agent_boxes(time, agents)
+        snapshot = self.snapshot(time, agents)
         if hulls:
-            bodies["parts"] = self.agents.hulls(agents)
+            snapshot.bodies["parts"] = self.agents.hulls(snapshot.agents)
+        return self.stage(snapshot, backdrop)
+
+    def snapshot(self, time: float, agents: list[int] | None = None) -> Snapshot:
+        agents = self.present(time) if agents is None else agents
         ego = self.flat_from_world(time), self.ego.pose(time), self.ego_velocity(time)
-        return self.stage(Snapshot(time, *ego, agents, bodies, world_from_box), backdrop)
+        return Snapshot(time, *ego, agents, *self.agent_boxes(time, agents))
 
     def stage(self, snapshot: Snapshot, backdrop: Bodies | None = None) -> Moment:
         time, flat_from_world, world_from_ego, velocity, agents, bodies, world_from_box = snapshot

@@ -18,7 +18,7 @@ VEHICLES = ("car", "truck", "bus", "construction_vehicle", "trailer", "motorcycl
 LIMITS = {"acceleration": 9.5, "sideways acceleration": 8.0, "curvature": 0.5}
 """m/s^2, m/s^2 and 1/m."""
 _INTERVAL, _MOST_STEPS = 0.1, 6000
-_WHEELS = np.array([[0.3 + 0.42j], [0.3 - 0.42j], [-0.3 + 0.42j], [-0.3 - 0.42j]])  # of the length and width
+WHEELS = np.array([[0.3 + 0.42j], [0.3 - 0.42j], [-0.3 + 0.42j], [-0.3 - 0.42j]])  # of the length and width
 _AGAINST_TRAFFIC = ("overtake", "u_turn", "swerve", "wrong_way", "collide", "cross", "dart_out", "walk_along")
 
 
@@ -118,7 +118,7 @@ def _off_road(rows: _Rows, network: Network) -> Int[np.ndarray, "faulty"]:
     """A vehicle is off the road if any wheel is."""
     chosen = np.flatnonzero(rows.vehicle & rows.moved)
     x, y, heading, length, width = rows.boxes[chosen].T
-    wheels = x + 1j * y + np.exp(1j * heading) * (_WHEELS.real * length + 1j * _WHEELS.imag * width)
+    wheels = x + 1j * y + np.exp(1j * heading) * (WHEELS.real * length + 1j * WHEELS.imag * width)
     return chosen[~shapely.contains_xy(network.area, wheels.real, wheels.imag).all(axis=0)]
 
 

@@ -1,0 +1,1 @@
+"""The closed loop: a policy drives the ego among traffic that reacts to it."""
