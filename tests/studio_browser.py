@@ -28,9 +28,9 @@ def find_browser():
 
 
 @contextlib.contextmanager
-def studio(temporary):
+def studio(temporary, model):
     """Yields its address and its process. It ends as Ctrl+C ends it."""
-    command = [sys.executable, "-c", _COMMAND, "studio", "--port", "0"]
+    command = [sys.executable, "-c", _COMMAND, "studio", "--port", "0", "--model", model]
     settings = {"TMPDIR": str(temporary), "NUMBA_CACHE_DIR": str(jit.CACHE)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | settings) as process:
         try:
@@ -55,11 +55,15 @@ class Tab:
         own = (address, "data:", "blob:")
         self.page.on("request", lambda request: request.url.startswith(own) or self.troubles.append(request.url))
         self.page.on("console", lambda line: "Content Security Policy" in line.text and self.troubles.append(line.text))
-        self.page.on("response", lambda response: response.status == 403 and self.troubles.append(response.url))
+        self.page.on("response", self._note_refusal)
         self.page.on("pageerror", self.troubles.append)
         self.page.set_default_timeout(PATIENCE)
         self.page.goto(address)
         self.page.wait_for_selector("#plan .screen")
+
+    def _note_refusal(self, response):
+        if response.status == 403 and "/file=" not in response.url:  # a replaced take's files may be gone already
+            self.troubles.append(response.url)
 
     def source(self, selector):
         return self.page.evaluate("selector => document.querySelector(selector)?.src ?? ''", selector)
@@ -104,7 +108,7 @@ class Tab:
 def main(photo):
     plan, still, draft, video = "#plan img", "#draft .screen[src]", "#draft video", "#video video"
     sentence, start = "a truck cuts in from the left on a rainy night and we brake", time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder, studio(folder) as (address, server), chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, studio(folder, "small") as (address, server), chromium() as browser:
 
         def clock():
             return np.array([time.perf_counter(), sum(server.cpu_times()[:2])])

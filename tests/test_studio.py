@@ -27,7 +27,7 @@ def temporary(tmp_path_factory):
 @pytest.fixture(scope="module")
 def address(temporary):
     pytest.importorskip("gradio")
-    with studio(temporary) as (address, _):
+    with studio(temporary, "draft") as (address, _):
         yield address
     assert not list(temporary.glob("roadcast-studio-*"))
 
@@ -109,7 +109,7 @@ def test_sentences_photos_edits_and_downloads_in_two_tabs(browser, address, temp
 
     run = tab.download(tmp_path / "sentence")
     tab.page.evaluate("document.querySelectorAll('video').forEach(video => video.pause())")
-    assert (run.scene.weather, run.report["model"]["name"]) == ("fog", "small")
+    assert (run.scene.weather, run.report["model"]["name"]) == ("fog", "draft")
     assert run.report["settings"]["frames"] == 51
     assert {track.id for track in run.scene.tracks} ^ {track.id for track in first.tracks} == {
         gone["id"],

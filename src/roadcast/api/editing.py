@@ -93,7 +93,7 @@ def edit(
     from roadcast.formats.grid_folder import check_sequence_folder
     from roadcast.pipeline.editing import Edit, open_scene, write_edited
 
-    lists = {name: [asked[name]] for name in ("remove", "path") if isinstance(asked[name], str)}
+    lists: dict[str, Any] = {name: [asked[name]] for name in ("remove", "path") if isinstance(asked[name], str)}
     changes = Edit(**asked | lists)
     check_sequence_folder(out, overwrite)
     old, start = open_scene(scene, start)

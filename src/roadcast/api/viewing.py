@@ -66,14 +66,14 @@ def overlay(
     from roadcast.formats.video import video_writer
     from roadcast.pipeline.viewing import overlaid
 
-    file, labels = _new_file(out, ".mp4", overwrite), [labels] if isinstance(labels, str) else labels
-    if unknown := sorted(set(labels) - set(get_args(Overlay))):
+    file, names = _new_file(out, ".mp4", overwrite), {labels} if isinstance(labels, str) else set(map(str, labels))
+    if unknown := sorted(names - set(get_args(Overlay))):
         raise InputError(f"cannot draw {unknown[0]!r}; choose from {', '.join(get_args(Overlay))}")
     run = run if isinstance(run, Run) else Run(run)
     camera = camera or ("CAM_FRONT" if "CAM_FRONT" in run.cameras else run.cameras[0])
     settings = run.report["settings"]
     with staged_file(file) as staging, video_writer(staging, tuple(settings["size"]), settings["fps"]) as append:
-        for picture in overlaid(run, camera, labels):
+        for picture in overlaid(run, camera, names):
             append(picture)
     return file
 

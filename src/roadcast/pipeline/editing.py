@@ -122,16 +122,22 @@ def open_scene(given: Scene | PathLike, time: float | None) -> tuple[Scene, floa
 
 def write_edited(old: Scene, new: Scene, names: list[str], out: Path, overwrite: bool) -> Path:
     """`new` differs from `old` in the agents with these ids, and perhaps in its ego."""
-    before, after, grids = World(old, []), World(new.replace(tracks=[old.ego, *new.agents]), []), grids_of(old)
+    new = new.replace(story=None) if names else new
     with staged_sequence(out, overwrite) as folder:
-        files = write_grids(LazyGrids(len(grids), lambda index: _grid(grids[index], before, after, names)), folder)
-        items = [item.model_copy(update={"file": file}) for item, file in zip(new.occupancy, files, strict=True)]
-        photos = [
-            _photo(photo, before, after, names, folder / "scene_files" / f"edited_{number:04d}.png")
-            for number, photo in enumerate(track(new.photos, "Retouching") if new.photos else ())
-        ]
-        write_index(new.replace(occupancy=items, photos=photos, story=None if names else new.story), folder)
+        write_index(_repainted(old, new, names, folder) if old.occupancy or old.photos else new, folder)
     return out / "scene.json"
+
+
+def _repainted(old: Scene, new: Scene, names: list[str], folder: Path) -> Scene:
+    """With its changed grids and photos written to a folder."""
+    before, after, grids = World(old, []), World(new.replace(tracks=[old.ego, *new.agents]), []), grids_of(old)
+    files = write_grids(LazyGrids(len(grids), lambda index: _grid(grids[index], before, after, names)), folder)
+    items = [item.model_copy(update={"file": file}) for item, file in zip(new.occupancy, files, strict=True)]
+    photos = [
+        _photo(photo, before, after, names, folder / "scene_files" / f"edited_{number:04d}.png")
+        for number, photo in enumerate(track(new.photos, "Retouching") if new.photos else ())
+    ]
+    return new.replace(occupancy=items, photos=photos)
 
 
 def _grid(item: Grid, before: World, after: World, names: list[str]) -> Labels:

@@ -15,7 +15,7 @@ from roadcast.pipeline.plan import SAME_MOMENT
 from roadcast.pipeline.recordings import load_shot
 from roadcast.render.birdseye import PlanView
 from roadcast.render.world import World
-from roadcast.scene.classes import CLASSES, PALETTE
+from roadcast.scene.classes import CLASSES, OTHERS, PALETTE
 from roadcast.scene.scene import Scene
 
 _TINT = 0.6
@@ -64,7 +64,7 @@ def _tints(run: Run, camera: str, frame: int, labels: Collection[str]) -> Iterat
         yield _spectrum(255 * nearness), depth > 0
     if "semantics" in labels:
         classes = run.semantics(camera, frame)
-        yield PALETTE.take(classes, axis=0), np.ones_like(classes)
+        yield PALETTE.take(classes, axis=0), classes != OTHERS  # which a photo's pixels are
     if "instances" in labels:
         numbers = run.instances(camera, frame)
         yield _spectrum(numbers.astype(int) * 89 % 216 + 20), numbers > 0  # successive numbers get distant colours

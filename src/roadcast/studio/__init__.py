@@ -3,14 +3,19 @@
 import contextlib
 import logging
 import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from roadcast.api.arguments import File, require_extra
+from roadcast.errors import InputError
+
+HOST, USUAL_PORT = "127.0.0.1", 7860
+SHIPPED = "small"
 
 
-def serve(*, port: int | None = None, model: File = "small", browser: bool = False) -> str:
+def serve(*, port: int | None = None, model: File = SHIPPED, browser: bool = False) -> str:
     """Author scenes and watch them on a web page that only this computer can reach. Ctrl+C stops it.
 
     Args:
@@ -19,11 +24,25 @@ def serve(*, port: int | None = None, model: File = "small", browser: bool = Fal
         browser: Open the page in the default browser.
     """
     require_extra("gradio", "studio")
-    with _working_folder() as root, _quiet(logging.getLogger("roadcast.pipeline")):
+    if model != SHIPPED:  # that one is known to be there, and opening it would import torch before the page is up
+        from roadcast.pipeline.video_models import open_model
+        from roadcast.pipeline.video_models.base import Options
+
+        open_model(model, Options())
+    with _listen(port) as listener, _working_folder() as root, _quiet(logging.getLogger("roadcast.pipeline")):
         from roadcast.studio.server import run  # gradio reads its settings as it is imported
 
-        run(port, str(model), browser, root)
+        run(listener, str(model), browser, root)
     return "The studio has stopped, and its temporary runs are removed."
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except (OSError, OverflowError) as error:
+        if port is None:
+            return socket.create_server((HOST, 0))
+        raise InputError(f"port {port} is taken or not allowed; give another --port, or leave it out") from error
 
 
 @contextlib.contextmanager

@@ -29,12 +29,14 @@ _HINTS = {
 }
 _WELCOME = "Type a sentence and press Enter, pick an example, or drop a photo"
 _SIMULATED = "Click the plan to change the scene. Each change is filmed again, and Undo takes it back"
-_PHOTOGRAPHED = "The plan shows the photo's ground from above. The photo decides the weather, the light and the camera"
+_PHOTOGRAPHED = (
+    "The plan is the photo's ground, seen from above. The photo sets the weather. Only what you add is labelled"
+)
 _DRAWING = "Drawing. The very first draft on a computer takes a minute."
 _LABELS = [("3D boxes", "boxes3d"), ("2D boxes", "boxes2d"), ("Classes", "semantics")]
 _LABELS += [("Instances", "instances"), ("Depth", "depth")]
 _CAMERAS = [(camera.name[4:].replace("_", " ").capitalize(), camera.name) for camera in NUSCENES]
-_POLL = 0.05  # seconds
+_POLL = 0.1  # seconds
 _ON_CLICK = """element.addEventListener('click', ({target, offsetX, offsetY}) => {
     if (target.matches('img')) trigger('click', {across: offsetX / target.width, down: offsetY / target.height});
 });"""
@@ -212,7 +214,7 @@ class Page:
 
     def _films(self, take: Take | None, labels: list[Any]) -> dict[str, str]:
         """The headings and screens of the draft and the video, by their elements' ids."""
-        draft, video = (take and take.video(name, labels) for name in ("draft", "video"))
+        draft, video = (take.video(name, labels) if take else None for name in ("draft", "video"))
         share = round(take.share, 1) if take and not take.finished else None
         about = f"model: {Path(self.model).name}"
         if take and video:
@@ -222,7 +224,9 @@ class Page:
         waiting = "The model's video follows the draft."
         return {
             "draft-heading": panels.heading("Draft", f"geometry only, at {DRAFT_FPS} fps", None if draft else share),
-            "draft": panels.screen(draft, take and take.still, _DRAWING if take else "A quick draft appears here."),
+            "draft": panels.screen(
+                draft, take.still if take else None, _DRAWING if take else "A quick draft appears here."
+            ),
             "video-heading": panels.heading("Video", about, share if draft and not video else None),
             "video": panels.message(take.failure, "mistake")
             if take and take.failure

@@ -94,7 +94,7 @@ class Project:
             raise InputError(str(error).replace(str(file), file.name)) from error
         shrink = min(1, _PHOTO_SIDE / max(image.shape))
         image = fit(image, (math.ceil(image.shape[1] * shrink), math.ceil(image.shape[0] * shrink)))
-        straight = [[0, 0, 0], [_PHOTO_SECONDS, _PHOTO_SECONDS * SPEED, 0]]
+        straight = np.outer([0, _PHOTO_SECONDS], [1, SPEED, 0])
         run = generate(image=image, trajectory=straight, out=self._new_folder(), model="draft", frames=1)
         self.camera = FRONT
         self._begin(Version(run.scene, folder=run.folder), "\n".join(run.report["notes"]))

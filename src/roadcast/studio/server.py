@@ -16,16 +16,13 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from roadcast.api.generating import generate
-from roadcast.errors import InputError
-from roadcast.pipeline.video_models import DRAFT, open_model
-from roadcast.pipeline.video_models.base import Options
+from roadcast.pipeline.video_models import DRAFT
 from roadcast.progress import watching
+from roadcast.studio import SHIPPED
 from roadcast.studio.page import EXAMPLES, Page
 from roadcast.studio.panels import FILES
 
-HOST, USUAL_PORT = "127.0.0.1", 7860
 MAX_UPLOAD = "64mb"
-_SHIPPED = "small"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 # All that the page asks for. gradio's other routes include ones that fetch addresses.
 _ROUTES = re.compile(
@@ -61,52 +58,40 @@ class _Fence:
             await PlainTextResponse("The studio serves only its own page, on this computer.", 403)(scope, receive, send)
 
 
-def _listen(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((HOST, USUAL_PORT if port is None else port))
-    except (OSError, OverflowError) as error:
-        if port is None:
-            return socket.create_server((HOST, 0))
-        raise InputError(f"port {port} is taken or not allowed; give another --port, or leave it out") from error
-
-
 def _warm_up(model: str, folder: Path) -> None:
     """Load the kernels and torch while the user types."""
     with watching(lambda done, total: None):
-        for name in [DRAFT, _SHIPPED] if model == _SHIPPED else [DRAFT]:
+        for name in [DRAFT, SHIPPED] if model == SHIPPED else [DRAFT]:
             generate(EXAMPLES[0], out=folder / name, model=name, rig="front", size=(64, 32), frames=2)
 
 
-def run(port: int | None, model: str, browser: bool, root: Path) -> None:
-    if model != _SHIPPED:  # that one is known to be there, and opening it would import torch before the page is up
-        open_model(model, Options())
-    with _listen(port) as listener:
-        page = Page(root, model)
-        theme = gr.themes.Default(primary_hue="teal", font=["system-ui", "sans-serif"], font_mono=["monospace"])
-        theme.set(body_text_color_subdued="*neutral_500", button_primary_background_fill="*primary_700")
-        app = gr.mount_gradio_app(
-            FastAPI(openapi_url=None),
-            page.blocks,
-            "/",
-            theme=theme,
-            css_paths=Path(__file__).with_name("style.css"),
-            footer_links=[],
-            run_history=False,
-            max_file_size=MAX_UPLOAD,
-            ssr_mode=False,
-            mcp_server=False,
-        )
-        address = f"http://{HOST}:{listener.getsockname()[1]}"
-        print(f"The studio is at {address}. Ctrl+C stops it.", flush=True)
-        warming = threading.Thread(target=_warm_up, args=(model, root / "warm-up"))
-        warming.start()
-        if browser:
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        config = uvicorn.Config(_Fence(app, root), ws="none", log_level="critical", timeout_graceful_shutdown=1)
-        try:
-            with contextlib.suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([listener])
-        finally:
-            for project in list(page.projects.values()):
-                project.close(wait=True)
-            warming.join()
+def run(listener: socket.socket, model: str, browser: bool, root: Path) -> None:
+    page = Page(root, model)
+    theme = gr.themes.Default(primary_hue="teal", font=["system-ui", "sans-serif"], font_mono=["monospace"])
+    theme.set(body_text_color_subdued="*neutral_500", button_primary_background_fill="*primary_700")
+    app = gr.mount_gradio_app(
+        FastAPI(openapi_url=None),
+        page.blocks,
+        "/",
+        theme=theme,
+        css_paths=Path(__file__).with_name("style.css"),
+        footer_links=[],
+        run_history=False,
+        max_file_size=MAX_UPLOAD,
+        ssr_mode=False,
+        mcp_server=False,
+    )
+    address = "http://{}:{}".format(*listener.getsockname())
+    print(f"The studio is at {address}. Ctrl+C stops it.", flush=True)
+    warming = threading.Thread(target=_warm_up, args=(model, root / "warm-up"))
+    warming.start()
+    if browser:
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    config = uvicorn.Config(_Fence(app, root), ws="none", log_level="critical", timeout_graceful_shutdown=1)
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    finally:
+        for project in list(page.projects.values()):
+            project.close(wait=True)
+        warming.join()
