@@ -453,7 +453,8 @@ def test_many_scenes_get_distinct_names_and_places(tiny, caplog):
     (source,) = gather(tiny, Selection(validation=0, labels="exact"))
     spans = np.random.default_rng(0).uniform(0, 400, (900, 2)).tolist()
     sources = [
-        replace(source, bounds=(0, 0, *span), split="val" if n < 100 else "train") for n, span in enumerate(spans)
+        replace(source, ground=str(n), bounds=(0, 0, *span), split="val" if n < 100 else "train")
+        for n, span in enumerate(spans)
     ]
     slots, canvases = atlas.arrange(sources)
     assert len({slot.name for slot in slots}) == 900
@@ -463,6 +464,8 @@ def test_many_scenes_get_distinct_names_and_places(tiny, caplog):
     canvas = shapely.box(0, 0, *canvases["boston-seaport"])
     assert shapely.covers(canvas, tiles).all()
     assert shapely.area(tiles).sum() > 0.8 * canvas.area
+    first, second = atlas.arrange([source, source])[0]
+    assert (first.shift, first.draws_map, second.draws_map) == (second.shift, True, False)
     with pytest.raises(roadcast.InputError, match="over the limit of 5000"):
         atlas.arrange([replace(source, bounds=(0, 0, 0, 6000))])
 

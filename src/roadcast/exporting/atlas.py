@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Int
 
 from roadcast.errors import InputError
 from roadcast.exporting.sources import SPLITS, Source
@@ -31,20 +32,27 @@ class Slot:
     """Its first timestamp, in microseconds."""
     region: Bounds
     shift: tuple[float, float, float]
+    draws_map: bool
+    """False if an earlier scene has the same region of the same map."""
 
 
 def arrange(sources: list[Source]) -> tuple[list[Slot], dict[str, tuple[int, int]]]:
-    """The slots, and each location's size in metres. Scenes lie side by side in rows, and are only ever shifted."""
-    names, regions = _names(sources), [_region(source) for source in sources]
-    sizes = np.array(regions)[:, 2:] - np.array(regions)[:, :2] + _GAP
-    corners, canvases = np.zeros_like(sizes), {}
+    """The slots, and each location's size in metres. Maps lie side by side in rows, and are only ever shifted."""
+    tiles = [(source.ground, _region(source)) for source in sources]
+    corners, canvases = {}, {}
     for side, location in LOCATIONS.items():
-        if members := [at for at, source in enumerate(sources) if source.keep == side]:
-            corners[members] = _shelve(sizes[members])
-            canvases[location] = tuple((corners + sizes)[members].max(axis=0).tolist())
-    slots, second = [], _EPOCH
-    for source, name, region, (x, y) in zip(sources, names, regions, corners.tolist(), strict=True):
-        slots.append(Slot(source, name, second * 10**6, region, (x - region[0], y - region[1], -source.height)))
+        here = list(dict.fromkeys(tile for tile, source in zip(tiles, sources, strict=True) if source.keep == side))
+        if here:
+            sizes = np.array([np.subtract(region[2:], region[:2]) for _, region in here]) + _GAP
+            laid = _shelve(sizes)
+            corners |= dict(zip(here, laid.tolist(), strict=True))
+            canvases[location] = tuple((laid + sizes).max(axis=0).tolist())
+    slots, second, drawn = [], _EPOCH, set()
+    for source, name, tile in zip(sources, _names(sources), tiles, strict=True):
+        (x, y), (_, region) = corners[tile], tile
+        shift = (x - region[0], y - region[1], -source.height)
+        slots.append(Slot(source, name, second * 10**6, region, shift, tile not in drawn))
+        drawn.add(tile)
         second += math.ceil(source.frames / source.fps) + _PAUSE
     return slots, canvases
 
@@ -56,7 +64,7 @@ def _region(source: Source) -> Bounds:
     return tuple((np.r_[np.floor(low) - MARGIN, np.ceil(high) + MARGIN]).astype(int).tolist())
 
 
-def _shelve(sizes: np.ndarray) -> np.ndarray:
+def _shelve(sizes: Int[np.ndarray, "n 2"]) -> Int[np.ndarray, "n 2"]:
     """The corners of rectangles laid in rows, the tallest first, to fill something like a square."""
     width = math.sqrt(sizes.prod(axis=1).sum())
     corners, x, y, top = np.zeros_like(sizes), 0, 0, 0

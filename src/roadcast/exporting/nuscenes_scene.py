@@ -8,12 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import shapely
 from jaxtyping import Float
-from pydantic import BeforeValidator
 
 from roadcast.exporting.annotations import Annotator
 from roadcast.exporting.atlas import MARGIN, Slot
@@ -30,7 +28,7 @@ from roadcast.formats.run import Run
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera, fit
 from roadcast.pipeline.recordings import grids_of
-from roadcast.pipeline.request import Side, split_size
+from roadcast.pipeline.request import ViewSize
 from roadcast.render import lidar
 from roadcast.render.bodies import make_bodies
 from roadcast.render.observed import observed
@@ -43,7 +41,7 @@ _GATHERED = np.array([0, -4, -2, 2, 4])  # seconds from a grid to the places who
 
 
 class Options(Selection):
-    size: Annotated[tuple[Side, Side] | None, BeforeValidator(split_size)]
+    size: ViewSize | None
     key_frames_only: bool
 
 
@@ -92,6 +90,8 @@ class _Scene:
         messages = sensors.can_poses(self.world.ego, self.times[-1], self.slot.start, self.shift)
         self._save(f"can_bus/{self.slot.name}_pose.json", json.dumps(messages).encode())
         self._describe()
+        if not self.slot.draws_map:
+            return SceneRows(self.tables, {}, [])
         expansion = Expansion(self._road(), self.slot.region, self.shift[:2], self.token)
         return SceneRows(self.tables, expansion.layers, expansion.drivable)
 

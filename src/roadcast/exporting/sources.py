@@ -63,6 +63,8 @@ class Source:
     """Of all that decides its content."""
     drive: str
     """Variations of one scene share it."""
+    ground: str
+    """Runs on the same map share it."""
     bounds: Bounds
     """Of the ego's path."""
     height: float
@@ -87,7 +89,7 @@ def _source(folder: Path) -> Source:
     run = Run(folder)
     with validating(folder / "report.json"):
         report = _Report.model_validate(run.report)
-    scene, settings = run.scene, report.settings
+    scene, settings, content = run.scene, report.settings, (folder / "scene.json").read_bytes()
     path = scene.ego_trajectory().pose(np.arange(settings.frames) / settings.fps)[:, :3, 3]
     return Source(
         folder=folder,
@@ -95,8 +97,9 @@ def _source(folder: Path) -> Source:
         labels=report.labels,
         model=str(report.model.get("name")),
         licences=run.licences,
-        digest=token((folder / "scene.json").read_bytes(), run.rig, settings, report.model.get("name")),
+        digest=token(content, run.rig, settings, report.model.get("name")),
         drive=token(scene.seed, scene.ego.states),
+        ground=token(scene.map.model_dump_json() if scene.map.drivable else content),
         bounds=tuple(np.r_[path[:, :2].min(axis=0), path[:, :2].max(axis=0)].tolist()),
         height=float(path[0, 2]),
         keep=scene.map.keep,

@@ -21,7 +21,8 @@ LAYERS: dict[str, type] = dict.fromkeys(
 PATTERNS = {"dashed": "DOUBLE_DASHED", "solid": "SINGLE_SOLID", "double": "DOUBLE_SOLID"}
 """With the colour, a lane divider's `segment_type`."""
 _STOPS = {"light": "TRAFFIC_LIGHT", "stop": "STOP_SIGN", "yield": "YIELD"}
-_MILLIMETRE, _ARC_TOLERANCE, _SIGNAL_REACH, _LIGHT_HEIGHT = 1e-3, 0.05, 20.0, 3.8
+_MILLIMETRE, _SIMPLER, _ARC_TOLERANCE = 1e-3, 0.01, 0.05
+_SIGNAL_REACH, _LIGHT_HEIGHT = 20.0, 3.8
 
 
 class Expansion:
@@ -108,13 +109,13 @@ class Expansion:
         )
 
     def _add_segments(self, connectors: list[shapely.Geometry], area: str) -> None:
-        """Junctions and the roads between. They overlap by a centimetre, so that their union has no cracks.
+        """Junctions and the roads between. They overlap a little, so that their union has no cracks.
 
         Junctions come last, because the devkit's masks paint a hole over whatever came before.
         """
         drivable = shapely.union_all(self.drivable)
         junctions = shapely.union_all(shapely.convex_hull(shapely.get_parts(shapely.union_all(connectors))))
-        for is_junction, shape in ((False, drivable - junctions.buffer(-0.01)), (True, drivable & junctions)):
+        for is_junction, shape in ((False, drivable - junctions.buffer(-3 * _SIMPLER)), (True, drivable & junctions)):
             for part in _parts(shape, 2):
                 fields = {"is_intersection": is_junction, "drivable_area_token": area}
                 self._add("road_segment", polygon_token=self._polygon(part), **fields)
@@ -157,8 +158,8 @@ class Expansion:
 
 
 def _parts(shape: shapely.Geometry, dimensions: int) -> list[shapely.Geometry]:
-    """Its points, lines or polygons, which stay valid when they are rounded to the millimetre."""
-    parts = shapely.get_parts(shapely.set_precision(shapely.get_parts(shape), _MILLIMETRE))
+    """Its points, lines or polygons, without needless nodes. They stay valid when rounded to the millimetre."""
+    parts = shapely.get_parts(shapely.set_precision(shapely.get_parts(shape.simplify(_SIMPLER)), _MILLIMETRE))
     return [part for part in parts if shapely.get_dimensions(part) == dimensions and not part.is_empty]
 
 

@@ -57,8 +57,8 @@ class RootWriter:
         for name, spool in self.tables.items():
             spool.extend(rows.tables[name])
         (log,) = rows.tables["log"]
-        for name, spool in self._layers[log["location"]].items():
-            spool.extend(rows.layers[name])
+        for name, layer in rows.layers.items():
+            self._layers[log["location"]][name].extend(layer)
         self._occ3d.extend(_occ3d_frames(rows.tables))
         self._sensors |= {row["token"]: row for row in rows.tables["sensor"]}
         self._logs[log["location"]].append(log["token"])
