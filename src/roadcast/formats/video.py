@@ -36,7 +36,7 @@ def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
                 yield time - start, lambda frame=frame: _pixels(frame)  # type: ignore[misc]
             if start is None:
                 raise InputError(f"{path}: has no frames")
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: not a readable video: {error.strerror}") from error
 
 
@@ -51,7 +51,8 @@ def video_writer(
     """Yields a call that appends a frame to an H.264 file. Lower `quality` numbers keep more."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "faststart"}) as container:
-        options = {"crf": str(quality), "preset": "veryfast"}
+        # Without cpu-independent, the same frames can give other bytes from one call to the next.
+        options = {"crf": str(quality), "preset": "veryfast", "x264-params": "cpu-independent=1"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         codec = stream.codec_context
         codec.width, codec.height = size
