@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import json
 
@@ -7,6 +8,9 @@ import shapely
 
 from roadcast import Camera, Renderer, Scene, street_scene
 from roadcast.geometry import boxes, pose, rig
+from roadcast.render.bodies import build_hierarchy, make_bodies, place
+from roadcast.render.catalogue import SHAPES
+from roadcast.render.tracer import silhouette
 from roadcast.scene import classes
 from roadcast.scene.roadmap import Line, RoadMap, union
 
@@ -135,3 +139,28 @@ def test_paint_of_no_length_is_skipped(scene_of, front):
         Renderer(scene_of(map=RoadMap(lines=own)), [front.scaled((112, 64))]).render(0).views[0] for own in ([], lines)
     )
     assert (plain.draft == marked.draft).all()
+
+
+@pytest.mark.parametrize("lens", [(0, 0, 0, 0, 0), (-0.2, 0.04, 0.002, 0, 0)])
+def test_sorting_parts_into_bins_loses_no_pixel(street, front, lens):
+    """Against testing every part at every pixel, for bodies all round the camera and across its plane."""
+    camera = Camera(**{**dict(front.scaled((96, 56))), "distortion": lens})
+    moment, rng = Renderer(street, []).world.at(0), np.random.default_rng(0)
+    flat_from_camera, shown = pose.shift(0, 0, 5000) @ camera.ego_from_camera, 0
+    for shape in sorted(set(SHAPES) - {"bush"}) * 2:  # a bush is cut off by the ground
+        body = make_bodies([shape], rng.uniform(1, 7, 3), 4)
+        body["stride"] = rng.uniform(-1, 1)
+        state = rng.uniform([2, -3, -3, 4999, -0.5, -0.5], [14, 3, 3, 5004, 0.5, 0.5])
+        tree = build_hierarchy(place(body, pose.from_state(state[None])), flat_from_camera[:3, 3])
+        alone = dataclasses.replace(moment, stage=moment.stage._replace(tree=tree), flat_from_world=np.eye(4))
+        count = (alone.look(camera, flat_from_camera, photos=False).what == 0).sum()
+        assert count == silhouette(tree, 0, flat_from_camera, camera.rays(), (0, 0, *camera.size))[4], shape
+        shown += count > 0
+    assert shown > 40
+
+
+def test_threads_share_a_view_without_changing_it(street, front, monkeypatch):
+    monkeypatch.setattr("roadcast.jit.cores", lambda: 3)
+    moment = Renderer(street, []).world.at(1)
+    one, three = (moment.look(front, moment.world_from_ego @ front.ego_from_camera, False, n) for n in (1, 3))
+    assert all((a == b).all() for a, b in zip(one, three, strict=True))

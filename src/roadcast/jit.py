@@ -65,4 +65,7 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     if min(cores(), len(items)) < 2:
         return [function(item) for item in items]
     with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, items))
+        if len(items) > cores():
+            return list(pool.map(function, items))
+        others = pool.map(function, items[1:])  # the caller's core is awake already
+        return [function(items[0]), *others]

@@ -4,6 +4,7 @@ A camera's ray, or one towards the sun, is a single point of such a picture. It 
 whose outline holds that point, the nearest first.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from jaxtyping import Float, Int
 from roadcast.geometry import pose
 from roadcast.jit import helper, inlined, kernel
 from roadcast.render.bodies import Hierarchy
-from roadcast.render.shapes import BLOCK
+from roadcast.render.shapes import BALL, BLOCK, LEAVES
 from roadcast.render.solids import hit_part
 from roadcast.render.vectors import (
     FAR,
     Vector,
     along,
+    dot,
+    mix,
     position,
     rotate,
     rotate_back,
@@ -30,7 +33,7 @@ from roadcast.render.vectors import (
 Window = tuple[float, float, float, float]
 """The least u and v, then the greatest."""
 _NEAR, _SLACK = 1e-3, 1e-4
-_CELL_PIXELS, _MOST_CELLS = 6, 96
+_CELL_PIXELS, _MOST_CELLS = 4, 128
 _SUN_WINDOW, _SUN_CELLS = (-110.0, -110.0, 110.0, 110.0), 80  # metres around the eye; the rim's cells hold the rest
 
 
@@ -113,6 +116,31 @@ def _outline(corners: Float[np.ndarray, "8 3"], perspective: bool, window: Windo
     return left < window[2] and top < window[3] and right > window[0] and bottom > window[1]
 
 
+@helper
+def _round_off(corners: Float[np.ndarray, "8 3"], perspective: bool, row: Float[np.ndarray, "7"]) -> None:
+    """Narrow a box's window and least depth to those of the ellipsoid in it, if that lies before the camera."""
+    centre = mix(vector(corners[0]), vector(corners[7]), 0.5)
+    depths = _half_edges(corners, 2)
+    near = centre[2] - math.sqrt(dot(depths, depths))
+    if perspective and near < 0.1:
+        return
+    row[4] = near - _NEAR
+    for axis in range(2):
+        edges = _half_edges(corners, axis)
+        middle, reach = centre[axis], math.sqrt(dot(edges, edges))
+        if perspective:  # the two planes through the camera that touch it
+            scale = centre[2] ** 2 - dot(depths, depths)
+            middle = (centre[axis] * centre[2] - dot(edges, depths)) / scale
+            reach = math.sqrt(max(middle**2 - (centre[axis] ** 2 - dot(edges, edges)) / scale, 0.0))
+        row[axis], row[axis + 2] = middle - reach - _SLACK, middle + reach + _SLACK
+
+
+@helper
+def _half_edges(corners: Float[np.ndarray, "8 3"], axis: int) -> Vector:
+    first = corners[0, axis]
+    return (corners[1, axis] - first) / 2, (corners[2, axis] - first) / 2, (corners[4, axis] - first) / 2
+
+
 @kernel
 def _outlines(
     tree: Hierarchy, view_from_world: pose.Pose, perspective: bool, window: Window
@@ -133,6 +161,8 @@ def _outlines(
             if part < first and not shows:
                 break
             if part >= first and shows:
+                if tree.parts[part]["solid"] in (BALL, LEAVES):
+                    _round_off(corners, perspective, rows[count])
                 rows[count, 5], rows[count, 6] = number, part
                 count += 1
     return rows[:count]
@@ -186,7 +216,7 @@ def hit_in_bins(
             number, part = int(outlines[row, 5]), int(outlines[row, 6])
             body = tree.bodies[np.uint64(number)]
             start, step = transform(body["unit_from_world"], origin), rotate(body["unit_from_world"], direction)
-            distance, facing = hit_part(tree.parts[np.uint64(part)], body["stride"], vector(body["size"]), start, step)
+            distance, facing = hit_part(tree.parts[np.uint64(part)], body, start, step, limit)
             if distance < limit or (distance == limit and part < found_part):
                 depth, limit, found, found_part, normal = distance, distance, number, part, facing
                 if any_will_do:

@@ -10,7 +10,7 @@ from roadcast.geometry import boxes, pose
 from roadcast.jit import helper, inlined, kernel
 from roadcast.render.catalogue import PARTS, SHAPES
 from roadcast.render.solids import hit_part
-from roadcast.render.vectors import FAR, Vector, ramp, reciprocal, rotate, rotate_back, transform, unit, vector
+from roadcast.render.vectors import FAR, Vector, ramp, reciprocal, rotate, rotate_back, transform, unit
 
 BODY = np.dtype(
     [
@@ -114,7 +114,7 @@ def hit_body(
     inverse = reciprocal(step[0]), reciprocal(step[1]), reciprocal(step[2])
     if _crosses((-0.501, -0.501, -0.001), (0.501, 0.501, 1.001), start, inverse, limit):
         for part in range(body["parts"][0], body["parts"][1]):
-            distance, facing = hit_part(parts[part], body["stride"], vector(body["size"]), start, step)
+            distance, facing = hit_part(parts[part], body, start, step, limit)
             if distance < limit:
                 limit, found, normal = distance, part, facing
     return limit, found, normal

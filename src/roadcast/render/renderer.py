@@ -59,6 +59,7 @@ class Renderer:
         until: float | None = None,
     ) -> None:
         self.cameras = tuple(cameras)
+        self._mounts = {camera.name: camera.ego_from_camera for camera in cameras}
         self.world = World(scene, list(grids))
         until = self.world.ego.end if until is None else until
         self.album = Album(self.world, list(shots), self.cameras, until) if shots else None
@@ -75,7 +76,7 @@ class Renderer:
 
         def view(camera: Camera) -> Controls:
             world_from_camera = (world_from_cameras or {}).get(
-                camera.name, moment.world_from_ego @ camera.ego_from_camera
+                camera.name, moment.world_from_ego @ self._mounts[camera.name]
             )
             surfaces = moment.look(camera, world_from_camera, self.album is not None, cores() // len(self.cameras) or 1)
             shape = surfaces.depth.shape

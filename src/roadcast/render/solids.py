@@ -11,11 +11,11 @@ _UP = (0.0, 0.0, 1.0)
 
 
 @inlined
-def hit_part(part: Any, stride: float, size: Vector, origin: Vector, direction: Vector) -> tuple[float, Vector]:
-    """Distance and outward normal; FAR for a miss, and for a ray that starts inside a closed part."""
+def hit_part(part: Any, body: Any, origin: Vector, direction: Vector, limit: float) -> tuple[float, Vector]:
+    """Distance and outward normal; FAR for a miss, for a ray from inside a closed part, and maybe beyond `limit`."""
     if part["solid"] == BLOCK:
-        return _hit_block(part, stride * part["swing"], origin, direction)
-    return _hit_round(part, size, origin, direction)
+        return _hit_block(part, body["stride"] * part["swing"], origin, direction)
+    return _hit_round(part, vector(body["size"]), origin, direction, limit)
 
 
 @helper
@@ -62,7 +62,7 @@ def _hit_block(part: Any, swing: float, origin: Vector, direction: Vector) -> tu
 
 
 @inlined
-def _hit_round(part: Any, size: Vector, origin: Vector, direction: Vector) -> tuple[float, Vector]:
+def _hit_round(part: Any, size: Vector, origin: Vector, direction: Vector, limit: float) -> tuple[float, Vector]:
     """An ellipsoid, or a cylinder: an ellipsoid that ignores one axis, with two caps."""
     low, high, solid = vector(part["low"]), vector(part["high"]), part["solid"]
     squeeze = (
@@ -71,16 +71,18 @@ def _hit_round(part: Any, size: Vector, origin: Vector, direction: Vector) -> tu
         0.0 if solid == POST else 2 / (high[2] - low[2]),
     )
     start, step = times(along(origin, along(low, high, 1.0), -0.5), squeeze), times(direction, squeeze)
-    speed = dot(step, step) + 1e-30
-    closest = -dot(start, step) / speed
+    slowness = 1 / (dot(step, step) + 1e-30)
+    closest = -dot(start, step) * slowness
     passing = along(start, step, closest)
     thickness = 1 - dot(passing, passing)
     if thickness <= 0:
         return FAR, _UP
-    half = math.sqrt(thickness / speed)
+    half = math.sqrt(thickness * slowness)
     if solid == LEAVES:  # shells of noise, thinner towards the rim, give a ragged outline and dappled shade
         for depth in (-1.0, -0.4, 0.5):
             distance = closest + depth * half
+            if distance > limit:
+                break
             point = times(along(origin, direction, distance), size)
             if distance > 0 and 0.6 * solid_noise(point, 1.3) + solid_noise(point, 4.5) > 0.22 - 0.42 * thickness:
                 return distance, times(along(start, step, distance), squeeze)
