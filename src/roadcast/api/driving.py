@@ -54,8 +54,8 @@ def drive(
         seed: That of each scenario's first episode; the others count on from it.
         time_limit: For an episode, in seconds. By default it is generous for the scenario.
         observe: Besides ego and route: cameras, depth, semantics, occupancy, objects, map, signal. By default the
-            policy's attribute `observe`, or else cameras.
-        control: What the actions are. By default the policy's attribute `control`, or else steering and acceleration.
+            policy's attribute `observes`, or else cameras.
+        control: What the actions are. By default the policy's attribute `acts_by`, or else steering and acceleration.
         model: For the cameras: "small", a model folder, or "draft" for geometry only.
         rig: "nuscenes", "front" or a rig file. By default the scene's own, or else the nuScenes six.
         cameras: Which of the rig's cameras to draw. By default the most forward one.
@@ -73,10 +73,10 @@ def drive(
     if not (1 <= episodes <= MAX_EPISODES and 0 <= seed < 2**62):
         raise InputError(f"give 1 to {MAX_EPISODES} episodes for each scenario, and a seed from 0 to 2^62")
     driver = trials.load_policy(policy) if isinstance(policy, str) else policy
-    observe = getattr(driver, "observe", ["cameras"]) if observe is None else observe
-    control = control or getattr(driver, "control", "steering")
-    env = DriveEnv(**asked, observe=observe, control=control, render_mode="rgb_array")  # type: ignore[arg-type]
-    if missing := set(getattr(driver, "observe", ())) - set(env.settings.observe):
+    observe = getattr(driver, "observes", ["cameras"]) if observe is None else observe
+    control = control or getattr(driver, "acts_by", "steering")
+    env = DriveEnv(**asked, observe=observe, control=control, render_mode="rgb_array")
+    if missing := set(getattr(driver, "observes", ())) - set(env.settings.observe):
         raise InputError(f"the policy needs to observe {' and '.join(sorted(missing))}; add that to --observe")
     names = list(dict.fromkeys([only] if isinstance(only, str) else only or env.scenarios))
     if unknown := set(names) - set(env.scenarios):

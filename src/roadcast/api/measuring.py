@@ -8,7 +8,7 @@ from roadcast.api.arguments import File, require_extra
 from roadcast.api.full_size import SURROUND
 from roadcast.errors import InputError
 
-Part = Literal["scenes", "casting", "attention", "forecasting", "full-size"]
+Part = Literal["scenes", "casting", "driving", "attention", "forecasting", "full-size"]
 
 
 def evaluate_prediction(

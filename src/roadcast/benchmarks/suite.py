@@ -25,6 +25,11 @@ def run_parts(parts: Collection[str], rounds: int, occupancy: Path | None, devic
 
         labels = voxelise(World(street_scene(), []).at(0)) if given is None else given
         results += compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
+    if "driving" in parts:
+        from roadcast.benchmarks import driving
+
+        results += [*driving.measure(None, rounds), *driving.measure("draft", rounds), *driving.measure_growth()]
+        results += driving.measure("small", rounds)
     if "attention" in parts:
         from roadcast.benchmarks import attention
 

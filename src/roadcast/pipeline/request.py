@@ -36,7 +36,7 @@ def _split_size(size: object) -> object:
 
 
 def split_names(names: Any) -> list[str]:
-    listed = [names] if isinstance(names, str) else names
+    listed = [names] if isinstance(names, str) else names or ()
     return [part for name in listed for part in str(name).replace(",", " ").split()]
 
 
@@ -71,10 +71,6 @@ class Request(Brief, Options):
     depth: Path | None = None
     lossless: bool = False
     controls: bool = False
-
-    @staticmethod
-    def _split_size(size: object) -> object:
-        return _split_size(size)
 
     @property
     def preset(self) -> str | None:

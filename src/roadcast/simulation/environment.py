@@ -77,7 +77,7 @@ class DriveEnv(gymnasium.Env):
         duration: float | None = None,
         start: float | None = None,
         time_limit: float | None = None,
-        observe: Sequence[Sense] = ("cameras",),
+        observe: Sequence[str] = ("cameras",),
         control: Control = "steering",
         model: PathLike = "small",
         rig: Sequence[Camera] | PathLike | None = None,

@@ -34,7 +34,7 @@ def rules(observation: Observation) -> Float[np.ndarray, "2"]:
     return as_action(pursue(observation["route"], speed), acceleration)
 
 
-rules.observe = ("objects", "signal")  # type: ignore[attr-defined]
+rules.observes = ("objects", "signal")  # type: ignore[attr-defined]
 
 
 def _following(speed: float, gap: float, leading: float, headway: float) -> float:

@@ -1,8 +1,9 @@
 """What is driven: a sentence, a script or a recorded scene, alone or in a suite."""
 
+import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -108,13 +109,20 @@ class Source(NamedTuple):
     rig: tuple[Camera, ...] | None
 
 
-def open_scenario(scenario: Scenario) -> Source:
+@contextlib.contextmanager
+def _naming(scenario: Scenario) -> Iterator[None]:
+    """Say which scenario of a suite a mistake is in."""
     try:
-        return _scripted(scenario) if scenario.scene is None else _recorded(scenario)
+        yield
     except InputError as error:
         if "name" not in scenario.model_fields_set:
             raise
         raise InputError(f"scenario {scenario.name}: {error}") from error
+
+
+def open_scenario(scenario: Scenario) -> Source:
+    with _naming(scenario):
+        return _scripted(scenario) if scenario.scene is None else _recorded(scenario)
 
 
 def _scripted(scenario: Scenario) -> Source:
@@ -125,7 +133,8 @@ def _scripted(scenario: Scenario) -> Source:
     road = network_of(scenario.road)
 
     def draw(seed: int) -> Draw:
-        production = produce(script, seed, *road)
+        with _naming(scenario):
+            production = produce(script, seed, *road)
         seconds = scenario.time_limit or 3 * production.scene.ego.states[-1][0] + 15
         traffic = LiveScript(production, seconds)
         return Draw(traffic, Route(traffic.scene, production.network, production.cast.ego.pace), seconds)

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -56,8 +57,8 @@ def load_policy(name: str) -> Policy:
 
 
 def run_trials(env: DriveEnv, policy: Policy, names: Sequence[str], seeds: range, folder: Path) -> Json:
-    episodes, trials = [], [(name, seed) for name in names for seed in seeds]
-    for name, seed in track(trials, "Driving", len(trials)):
+    episodes = []
+    for seed, name in track(itertools.product(seeds, names), "Driving", len(seeds) * len(names)):
         scores, actions = _run(env, policy() if inspect.isclass(policy) else policy, name, seed)
         if not scores["passed"]:
             scores["video"] = f"{FAILURES}/{name}-{seed}.mp4"
