@@ -39,7 +39,8 @@ class Slot:
 def arrange(sources: list[Source]) -> tuple[list[Slot], dict[str, tuple[int, int]]]:
     """The slots, and each location's size in metres. Maps lie side by side in rows, and are only ever shifted."""
     tiles = [(source.ground, _region(source)) for source in sources]
-    corners, canvases = {}, {}
+    corners: dict[tuple[str, Bounds], list[int]] = {}
+    canvases = {}
     for side, location in LOCATIONS.items():
         here = list(dict.fromkeys(tile for tile, source in zip(tiles, sources, strict=True) if source.keep == side))
         if here:

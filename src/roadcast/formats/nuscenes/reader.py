@@ -16,6 +16,7 @@ from roadcast.formats.nuscenes.origin import Origin, read_origin
 from roadcast.formats.nuscenes.schema import CATEGORIES
 from roadcast.geometry import pose, rig
 from roadcast.geometry.camera import Camera
+from roadcast.scene.classes import Category
 from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Occupancy, Photo, Scene
 from roadcast.scene.tracks import Track, ego_track
@@ -136,7 +137,8 @@ def _tracks(tables: Tables, times: dict[str, float], origin: Origin) -> list[Tra
         states = np.column_stack([list(boxes), pose.to_state(np.array([_pose(box, origin) for box in boxes.values()]))])
         if len(states) == 1:  # a single state would make it stand there throughout
             states = states + np.outer([-0.25, 0.25], np.eye(7)[0])
-        name, kind = origin.tracks.get(token, token), CATEGORIES.get(category) or "others"
+        name = origin.tracks.get(token, token)
+        kind: Category = CATEGORIES.get(category) or "others"
         tracks.append(Track(id=name, category=kind, size=(length, width, height), states=states.round(6).tolist()))
     return tracks
 
