@@ -16,6 +16,7 @@ from roadcast.models.occupancy.warped import WarpedConfig, WarpedForecaster
 from roadcast.occupancy.baselines import BASELINES
 from roadcast.occupancy.cues import gather_cues
 from roadcast.occupancy.evidence import Window, gather_evidence
+from roadcast.occupancy.identities import Sighted, recognised
 from roadcast.occupancy.motion import follow_history
 from roadcast.occupancy.sequence import Drive, GridSequence, commands_along, drive_at
 from roadcast.occupancy.steering import driven, moves_between, obeying
@@ -23,6 +24,7 @@ from roadcast.occupancy.warp import paint, warp
 from roadcast.render.lidar import scan
 from roadcast.render.voxelise import levelled, voxelise_scene
 from roadcast.scene.classes import CLASSES, FREE, MANMADE, ROAD
+from roadcast.scene.scene import Occupancy
 
 CAR, PEDESTRIAN = CLASSES.index("car"), CLASSES.index("pedestrian")
 
@@ -266,3 +268,45 @@ def test_the_shipped_model_beats_the_baselines_on_a_real_test_scene(data):
     means = {name: scores["miou"]["mean"] for name, scores in result["scores"].items()}
     assert result["windows"] == {"1s": 6, "2s": 6, "3s": 6}
     assert means["model"] > max(means["ego-warp"] + 5, means["constant-velocity"])
+
+
+def test_a_forecasts_licence_outlives_edits_and_runs(tmp_path):
+    small = {"model": "draft", "cameras": ["CAM_FRONT"], "size": "64x32", "frames": 1}
+    given = {"history": [with_cars((10, 0))], "trajectory": "straight"}
+    made = roadcast.forecast(**given, steps=1, out=tmp_path / "made").folder
+    edited = roadcast.edit(made, remove=["car-1"], out=tmp_path / "edited")
+    stored = json.loads((made / "scene.json").read_text())
+    del stored["forecaster"]  # as older versions wrote it
+    (made / "scene.json").write_text(json.dumps(stored))
+    older = roadcast.edit(made, weather="rain", out=tmp_path / "older")
+    copy = tmp_path / "copy/scene.json"
+    roadcast.save_scene(roadcast.load_scene(roadcast.generate(**given, **small, out=tmp_path / "run").folder), copy)
+    for number, scene in enumerate([edited, older, copy]):
+        run = roadcast.generate(scene=scene, **small, out=tmp_path / str(number))
+        assert run.licences == {"forecaster": "CC-BY-NC-SA-4.0"}
+
+
+def test_cars_keep_their_ids_and_colours_in_the_forecast_of_an_edit(tmp_path):
+    cars = GridSequence([with_cars((10, 4), (20, 4), (30, 4))], placed(500, -70, 1)[None])
+    history = roadcast.write_sequence(cars, tmp_path / "history", overview=False)
+    changes = {"remove": ["car-1"], "insert": "truck", "at": (15, -5), "colour": (200, 0, 0)}
+    edited = roadcast.edit(history, **changes, out=tmp_path / "edited")
+    result = roadcast.forecast(
+        history=edited, poses=[placed(), placed(2)], steps=1, model="ego-warp", out=tmp_path / "a"
+    )
+    found = {track.id: (round(track.states[0][1]), track.colour) for track in roadcast.load_scene(result.folder).agents}
+    assert found == {"car-2": (20, None), "car-3": (30, None), "new-truck-1": (15, (200, 0, 0))}
+
+
+def test_a_car_that_the_history_lacks_takes_nobodys_id(scene_of):
+    scene = scene_of((10, 0), (30, 0), occupancy=[Occupancy(time=0, file="labels.npz")])
+    known = [Sighted(scene.agents[1], 10.5), Sighted(scene.agents[0].model_copy(update={"id": "forecast-car-1"}), 20)]
+    assert [track.id for track in recognised(scene, known).agents] == ["a1", "forecast-car-2"]
+
+
+@given(st.floats(0.21, 3.1), st.floats(0, 0.4), st.floats(0, 0.4))
+def test_a_turned_slab_has_no_holes(turn, x, y):
+    points, _ = grid.lattice(np.mgrid[80:120, 80:120, 4:5].reshape(3, -1).T, turn)
+    labels = empty()
+    paint(labels, pose.apply(placed(x, y, turn), points), np.full(len(points), CAR))
+    assert (labels[88:112, 88:112, 4] == CAR).all()

@@ -24,8 +24,9 @@ from roadcast.occupancy.sequence import GridSequence
 from roadcast.occupancy.tracking import fit_tracks
 from roadcast.pipeline.recordings import grids_of
 from roadcast.render.voxelise import voxelise_scene
-from roadcast.scene.classes import CLASSES, FREE, MANMADE, ROAD
+from roadcast.scene.classes import CLASSES, FREE, MANMADE, ROAD, TERRAIN
 from roadcast.scene.scene import Occupancy, Photo
+from roadcast.traffic.checks import check_scene
 
 CAR, TRUCK = CLASSES.index("car"), CLASSES.index("truck")
 POSES = pose.from_state([[1000 + 4 * n, -20 + 0.3 * n * n, 0.15 * n, 0.1 * n, -0.02, 0.01] for n in range(4)])
@@ -220,6 +221,19 @@ def test_objects_become_smooth_tracks(sequence):
         assert np.diff(states[:, 0]) / 0.05 == pytest.approx(speed, abs=0.5 if speed else 0)
         assert np.cos(states[:, 2]) == pytest.approx(-1 if speed < 0 else 1, abs=0.01)
         assert track.size == pytest.approx((4.5, 1.9, 1.6), abs=0.4)
+
+
+def test_a_car_leaves_the_road_only_where_a_grid_shows_it(tmp_path):
+    grids = [flat() for _ in range(6)]
+    for step, labels in enumerate(grids):
+        labels[:60, :, 2] = TERRAIN
+        labels[20:31, 100:105, 3:7] = labels[140:145, 160 + 10 * step : 171 + 10 * step, 3:7] = CAR
+    scene = load_scene(
+        write_sequence(GridSequence(grids, np.tile(np.eye(4), (6, 1, 1))), tmp_path / "a", overview=False)
+    )
+    on_grass, leaving = sorted(scene.agents, key=lambda track: track.states[0][1])
+    assert leaving.states[-1][2] > 42
+    assert [fault.tracks for fault in check_scene(scene)["off_road"]] == [(on_grass.id,)]
 
 
 def test_touching_cars_are_parted_and_a_broken_one_is_joined():

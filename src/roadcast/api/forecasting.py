@@ -56,7 +56,9 @@ def forecast(
     past = forecasting.read_past(history, poses, classes, 0 if commands_only or trajectory is not None else steps)
     future = None if commands_only else past.future if trajectory is None else past.along(trajectory, steps, speed)
     drive = forecasting.make_drive(past, future, steps, commands)
-    return forecasting.write_forecast(drive, model, Path(out), overwrite, device, precision, bool(commands))
+    return forecasting.write_forecast(
+        drive, past.agents, model, Path(out), overwrite, device, precision, bool(commands)
+    )
 
 
 def evaluate_occupancy(

@@ -90,11 +90,13 @@ def write_sequence(
     overwrite: bool = False,
     overview: bool = True,
     report: dict[str, Any] | None = None,
+    amend: Callable[[Scene], Scene] | None = None,
 ) -> Path:
     """Write a sequence whose first grid is `00/labels.npz`, at time 0. Returns the path of its `scene.json`.
 
     The scene has a track for each vehicle and person in the grids, and a map of their ground.
     `overview` adds `occupancy.png` and `occupancy.mp4`, and `report` is stored as `report.json`.
+    `amend` may change the scene before it is stored.
     """
     count, poses = len(sequence.grids), sequence.world_from_ego
     if count != len(poses) or not count:
@@ -103,12 +105,13 @@ def write_sequence(
     with staged_sequence(folder, overwrite) as staging:
         files = write_grids(sequence.grids, staging)
         stored = GridSequence(LazyGrids(count, lambda index: _stored(files[index])), poses)
+        agents = fit_tracks(stored)
         scene = Scene(
-            map=road_map(stored),
-            tracks=[ego_track(times, poses), *fit_tracks(stored)],
+            map=road_map(stored, agents),
+            tracks=[ego_track(times, poses), *agents],
             occupancy=[Occupancy(time=time, file=file) for time, file in zip(times, files, strict=True)],
         )
-        write_index(scene, staging, overview)
+        write_index(amend(scene) if amend else scene, staging, overview)
         if report is not None:
             write_json(staging / "report.json", report)
     return Path(folder) / "scene.json"

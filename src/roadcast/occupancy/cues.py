@@ -58,18 +58,17 @@ def gather_cues(drive: Drive, followed: Followed) -> Cues:
     """For the drive's first six steps."""
     now_from_then = pose.invert(drive.past[-1]) @ drive.past[::-1][: len(drive.history)]
     maps = np.zeros((HISTORY, MAP_LAYERS, MAP_SIDE, MAP_SIDE), np.float32)
-    maps[: len(now_from_then)] = [_from_above(*frame) for frame in zip(drive.history[::-1], now_from_then, strict=True)]
-    return Cues(maps, *_plan(drive), describe_movers(drive.history[-1], followed))
+    maps[: len(now_from_then)] = [from_above(*frame) for frame in zip(drive.history[::-1], now_from_then, strict=True)]
+    return Cues(maps, *_plan(drive), describe_movers(drive.history[-1], maps[0], followed))
 
 
-def describe_movers(labels: Labels, followed: Followed) -> Movers:
+def describe_movers(labels: Labels, layers: Float[np.ndarray, "layers side side"], followed: Followed) -> Movers:
+    """Of the last grid, and its map from above."""
     now, steps = followed.now, followed.steps()
     headings = np.exp(1j * np.where(steps != 0, np.angle(steps), now.axes))
     places = followed.places[:, -1]
     around = ((places[:, None] + headings[:, None] * _NEARBY) - grid.MINIMUM[0] * (1 + 1j)) / (2 * grid.VOXEL)
-    margined = np.pad(
-        _from_above(labels, np.eye(4))[:2].transpose(1, 2, 0), ((1, 1), (1, 1), (0, 0)), constant_values=0.3
-    )
+    margined = np.pad(layers[:2].transpose(1, 2, 0), ((1, 1), (1, 1), (0, 0)), constant_values=0.3)
     nearby = margined[
         tuple(np.floor(part + 1).clip(0, MAP_SIDE + 1).astype(int) for part in (around.real, around.imag))
     ]
@@ -78,7 +77,7 @@ def describe_movers(labels: Labels, followed: Followed) -> Movers:
     return Movers(features, places, headings, np.abs(steps))
 
 
-def _from_above(labels: Labels, now_from_then: pose.Pose) -> Float[np.ndarray, "layers side side"]:
+def from_above(labels: Labels, now_from_then: pose.Pose) -> Float[np.ndarray, "layers side side"]:
     words = cv2.LUT(labels.reshape(len(labels), -1), np.resize(_BITS, 256)).reshape(grid.SHAPE).view(np.uint64)
     columns = words[..., 0] | words[..., 1]
     for shift in (32, 16, 8):

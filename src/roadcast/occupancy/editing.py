@@ -1,7 +1,5 @@
 """Taking an object's voxels out of a grid, and drawing them somewhere else."""
 
-import itertools
-
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -11,8 +9,6 @@ from roadcast.occupancy.owners import Box
 from roadcast.occupancy.sequence import Labels
 from roadcast.occupancy.warp import paint
 from roadcast.scene.classes import FREE
-
-_AROUND = grid.VOXEL * np.array([(0, 0, 0), *itertools.product((-0.25, 0.25), (-0.25, 0.25), [0])])
 
 
 def erase(labels: Labels, floor: Floor, voxels: Int[np.ndarray, "n 3"], box: Box) -> None:
@@ -29,8 +25,7 @@ def draw(labels: Labels, floor: Floor, box: Box, voxels: Int[np.ndarray, "n 3"],
     """Stand an object on the ground: the voxels that it had in the box `old`, or else the sides and top of its box."""
     whole = old and len(voxels) and np.abs(boxes.corners(old.pose, old.size)[:, :2]).max() < -grid.MINIMUM[0]
     if old and whole:
-        turned = box.pose[:3, 0] @ old.pose[:3, 0] < 0.98  # a turned lattice would have holes
-        points = (grid.centres(voxels)[:, None] + _AROUND[: None if turned else 1]).reshape(-1, 3)
+        points, _ = grid.lattice(voxels, pose.to_state(pose.invert(old.pose) @ box.pose)[2])
         points = pose.apply(pose.invert(_standing(old, floor)), points) * box.size / old.size
     else:
         points = _shell(box.size)

@@ -13,12 +13,14 @@ from roadcast.geometry.trajectory import distances_along
 from roadcast.occupancy.sequence import GridSequence, Labels
 from roadcast.scene.classes import FREE, OTHER_FLAT, ROAD, SIDEWALK, TERRAIN
 from roadcast.scene.roadmap import RoadMap, areas_of
+from roadcast.scene.tracks import Track
 
 _LEVEL = int(-grid.MINIMUM[2] / grid.VOXEL)  # of the voxel that holds z = 0
 _GUESSED = 4.0  # metres from a ground voxel within which the ground is taken to be the same
 _SPACING = 10.0  # metres between the grids that are mapped
 _FINER = 4
-_BEYOND, _HALF_WIDTH, _PAVEMENT = 300.0, 5.2, 3.0
+_BEYOND, _HALF_WIDTH, _PAVEMENT, _VERGE = 300.0, 5.2, 3.0, 1.0
+_ON_PAVEMENTS = ("pedestrian", "bicycle")
 
 
 class Floor(NamedTuple):
@@ -55,8 +57,11 @@ def floor_of(labels: Labels) -> Floor:
     return Floor(levels[x, y], labels[x, y, levels[x, y]], distances)
 
 
-def road_map(sequence: GridSequence) -> RoadMap:
-    """Roads and pavements with smooth outlines. Where no grid shows ground, a road runs along the ego's path."""
+def road_map(sequence: GridSequence, agents: list[Track]) -> RoadMap:
+    """Roads and pavements with smooth outlines.
+
+    Where no grid shows ground, a road runs along the ego's path and under the vehicles.
+    """
     poses = sequence.world_from_ego
     places = poses[:, :2, 3]
     legs = distances_along(places) // _SPACING
@@ -69,9 +74,16 @@ def road_map(sequence: GridSequence) -> RoadMap:
     road, walkway, known = shapely.union_all(areas, axis=0)
     ends = places[0] - _BEYOND * poses[0, :2, 0], places[-1] + _BEYOND * poses[-1, :2, 0]
     guess = shapely.LineString([ends[0], *places, ends[1]]).buffer(_HALF_WIDTH, cap_style="flat")
-    unknown = guess.buffer(_PAVEMENT) - known.buffer(-1)
-    road = (road | guess & unknown).buffer(0.8).buffer(-1.4).buffer(0.6).simplify(0.04)
+    driven = shapely.union_all([guess, *(_swept(track) for track in agents if track.category not in _ON_PAVEMENTS)])
+    unknown = guess.buffer(_PAVEMENT) - (certain := known.buffer(-1))
+    road = (road | driven - certain).buffer(0.8).buffer(-1.4).buffer(0.6).simplify(0.04)
     return RoadMap(drivable=areas_of(road), walkways=areas_of((walkway | unknown).buffer(0.2).simplify(0.04)))
+
+
+def _swept(track: Track) -> shapely.Geometry:
+    _, x, y, heading = np.transpose(track.states)[:4, :, None]
+    ends = (x + 1j * y + np.exp(1j * heading) * track.size[0] * np.array([-0.5, 0.5])).ravel()
+    return shapely.linestrings(ends.real, ends.imag).simplify(0.1).buffer(track.size[1] / 2 + _VERGE, quad_segs=2)
 
 
 def _outline(mask: Bool[np.ndarray, "200 200"], world_from_ego: pose.Pose) -> shapely.Geometry:

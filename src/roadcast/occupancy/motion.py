@@ -13,7 +13,6 @@ from roadcast.occupancy.warp import paint
 
 _STILL = 0.2  # metres in a step, below which movement is the grid's own jitter
 _SAME_PLACE = 0.85  # the share of a footprint that an object standing still keeps
-_QUARTERS = grid.VOXEL * np.array([(0, 0, 0), (0.25, 0, 0), (-0.25, 0, 0), (0, 0.25, 0), (0, -0.25, 0)])
 
 
 class Followed(NamedTuple):
@@ -62,10 +61,9 @@ def follow_history(history: Sequence[Labels], world_from_ego: Poses) -> Followed
 
 
 def _footprints(objects: Objects, now_from_then: pose.Pose) -> Int[np.ndarray, "200 200"]:
-    cells = np.floor(pose.apply(grid.INDEX_FROM_EGO @ now_from_then, grid.centres(objects.voxels))[:, :2]).astype(int)
-    inside = ((cells >= 0) & (cells < grid.SHAPE[:2])).all(axis=1)
+    cells, inside = grid.locate(pose.apply(now_from_then, grid.centres(objects.voxels))[:, :2])
     owners = np.full(grid.SHAPE[:2], UNSEEN)
-    owners[tuple(cells[inside].T)] = objects.owners[inside]
+    owners[tuple(cells.T)] = objects.owners[inside]
     return owners
 
 
@@ -78,15 +76,13 @@ def carry(
 ) -> None:
     """Draw the objects that have a shift into a later grid, each turned about its centre and shifted, whole."""
     moving = shifts[objects.owners] != 0
-    owners, points = objects.owners[moving], grid.centres(objects.voxels[moving])
+    in_all = turns + np.arctan2(new_from_old[1, 0], new_from_old[0, 0])
+    points, rows = grid.lattice(objects.voxels[moving], in_all[objects.owners[moving]])
+    owners = objects.owners[moving][rows]
     centres = (objects.centres[:, :2] @ [1, 1j])[owners]
-    turned = np.abs(turns[owners] + np.arctan2(new_from_old[1, 0], new_from_old[0, 0])) > 0.2
-    for offset in _QUARTERS:  # a turned lattice of points would leave holes
-        chosen = turned | (not offset.any())
-        own, around = owners[chosen], centres[chosen]
-        places = around + shifts[own] + ((points[chosen] + offset)[:, :2] @ [1, 1j] - around) * np.exp(1j * turns[own])
-        moved = np.column_stack([places.real, places.imag, points[chosen, 2]])
-        paint(labels, pose.apply(new_from_old, moved), objects.labels[own])
+    places = centres + shifts[owners] + (points[:, :2] @ [1, 1j] - centres) * np.exp(1j * turns[owners])
+    moved = np.column_stack([places.real, places.imag, points[:, 2]])
+    paint(labels, pose.apply(new_from_old, moved), objects.labels[owners])
 
 
 def standing_grids(

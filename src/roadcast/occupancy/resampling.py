@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from pydantic import Field, model_validator
 
-from roadcast.geometry import grid, pose
+from roadcast.geometry import grid
 from roadcast.geometry.camera import Record
 from roadcast.occupancy.sequence import Labels
 from roadcast.scene.classes import FREE
@@ -33,9 +33,8 @@ class Layout(Record):
 
 def vote(points: Float[np.ndarray, "n 3"], labels: UInt8[np.ndarray, "n"]) -> Labels:
     """Each voxel takes the commonest class of its points, given in the ego frame. A tie goes to the lower number."""
-    cells = np.floor(pose.apply(grid.INDEX_FROM_EGO, points))
-    inside = ((cells >= 0) & (cells < grid.SHAPE)).all(axis=1)
-    voxels, which = np.unique(np.ravel_multi_index(tuple(cells[inside].astype(int).T), grid.SHAPE), return_inverse=True)
+    cells, inside = grid.locate(points)
+    voxels, which = np.unique(np.ravel_multi_index(tuple(cells.T), grid.SHAPE), return_inverse=True)
     votes = np.bincount(which * FREE + labels[inside], minlength=len(voxels) * FREE).reshape(-1, FREE)
     result = np.full(grid.SHAPE, FREE, np.uint8)
     result.flat[voxels] = votes.argmax(axis=1)

@@ -27,9 +27,8 @@ def warp(labels: Labels, new_from_old: pose.Pose, fill: bool = False) -> Labels:
 
 def paint(labels: Labels, points: Float[np.ndarray, "n 3"], classes: Int[np.ndarray, "n"]) -> None:
     """Label the voxels in which these points of the ego frame lie."""
-    cells = np.floor(pose.apply(grid.INDEX_FROM_EGO, points)).astype(int)
-    inside = ((cells >= 0) & (cells < grid.SHAPE)).all(axis=1)
-    labels[tuple(cells[inside].T)] = classes[inside]
+    cells, inside = grid.locate(points)
+    labels[tuple(cells.T)] = classes[inside]
 
 
 @kernel

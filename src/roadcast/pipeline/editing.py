@@ -16,6 +16,7 @@ from roadcast.occupancy.editing import draw, erase
 from roadcast.occupancy.ground import floor_of
 from roadcast.occupancy.sequence import Labels
 from roadcast.occupancy.tracking import fit_tracks
+from roadcast.pipeline.forecasting import forecaster_of
 from roadcast.pipeline.recordings import grids_of, load_shot
 from roadcast.progress import track
 from roadcast.render.photos.retouch import retouch
@@ -122,7 +123,7 @@ def open_scene(given: Scene | PathLike, time: float | None) -> tuple[Scene, floa
 
 def write_edited(old: Scene, new: Scene, names: list[str], out: Path, overwrite: bool) -> Path:
     """`new` differs from `old` in the agents with these ids, and perhaps in its ego."""
-    new = new.replace(story=None) if names else new
+    new = new.replace(story=None if names else new.story, forecaster=forecaster_of(old))
     with staged_sequence(out, overwrite) as folder:
         write_index(_repainted(old, new, names, folder) if old.occupancy or old.photos else new, folder)
     return out / "scene.json"

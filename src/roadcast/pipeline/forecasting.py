@@ -15,12 +15,13 @@ import numpy as np
 from roadcast.errors import InputError
 from roadcast.formats.class_mapping import Classes
 from roadcast.formats.files import PathLike, read_json
-from roadcast.formats.grid_folder import check_sequence_folder, read_sequence, write_sequence
+from roadcast.formats.grid_folder import check_sequence_folder, sequence_of, write_sequence
 from roadcast.formats.occ3d import as_occupancy, read_occupancy
 from roadcast.formats.poses_file import take_poses
 from roadcast.formats.scene_file import load_scene
 from roadcast.formats.trajectory_csv import choose_trajectory
 from roadcast.geometry.trajectory import SPEED, Trajectory
+from roadcast.occupancy.identities import Sighted, agents_at, recognised
 from roadcast.occupancy.sequence import (
     COMMANDS,
     HISTORY,
@@ -53,6 +54,8 @@ class Past(NamedTuple):
     poses: Poses
     """Up to the last grid."""
     future: Poses
+    agents: list[Sighted]
+    """Of the last grid, if the history came with a scene."""
 
     def path(self, trajectory: Any, duration: float, speed: float | None) -> Trajectory:
         """From the last grid on. A named one keeps the car's latest speed unless it is given another."""
@@ -73,9 +76,12 @@ def read_past(history: Any, poses: Any, classes: Classes, ahead: int) -> Past:
     if not items:
         raise InputError("the history needs at least one grid")
     known: Poses | None
+    agents: list[Sighted] = []
     first = Path(items[0]) if isinstance(items[0], str | os.PathLike) else None
     if len(items) == 1 and first and (first.is_dir() or first.suffix.lower() == ".json"):
-        recorded, known = read_sequence(first)
+        scene = load_scene(first)
+        recorded, known = sequence_of(scene, first)
+        agents = agents_at(scene, max(scene.occupancy, key=lambda item: item.time))
         count, grids = len(recorded), list(recorded[-HISTORY:])
     else:
         count, known = len(items), np.eye(4)[None] if len(items) == 1 else None
@@ -92,12 +98,12 @@ def read_past(history: Any, poses: Any, classes: Classes, ahead: int) -> Past:
             )
         if known is None:
             raise InputError(f"{count} grids need --poses: a row-major 3x4 world_from_ego for each, a line each")
-        return Past(grids, known, known[:0])
+        return Past(grids, known, known[:0], agents)
     given, source = take_poses(poses)
     if len(given) < count + ahead:
         needs = f"{count} grids" + f" and {ahead} future steps" * bool(ahead)
         raise InputError(f"{source}: has {len(given)} poses, but {needs} need {count + ahead}")
-    past = Past(grids, given[: len(given) - ahead], given[len(given) - ahead :])
+    past = Past(grids, given[: len(given) - ahead], given[len(given) - ahead :], agents)
     if len(grids) > 1 and (share := agreement(grids[-2], grids[-1], past.poses[-2:])) < _FITTING:
         raise InputError(
             f"{source}: does not fit the history: moved by poses {len(past.poses) - 1} and {len(past.poses)}, only "
@@ -128,6 +134,7 @@ def make_drive(past: Past, future: Poses | None, steps: int, commands: Sequence[
 
 def write_forecast(
     drive: Drive,
+    agents: list[Sighted],
     model: PathLike,
     out: Path,
     overwrite: bool = False,
@@ -136,7 +143,7 @@ def write_forecast(
     commanded: bool = False,
     overview: bool = True,
 ) -> Forecast:
-    """The folder is a grid sequence that starts at the last grid of the history."""
+    """The folder is a grid sequence that starts at the last grid of the history, in which `agents` are known."""
     check_sequence_folder(out, overwrite)
     forecaster, description, reads_commands = load_forecaster(model, device, precision)
     unused = commanded and drive.future is not None and not reads_commands
@@ -156,7 +163,9 @@ def write_forecast(
         "seconds": round(time.perf_counter() - start, 3),
     }
     whole = GridSequence([drive.history[-1], *grids], np.concatenate([drive.past[-1:], poses]))
-    write_sequence(whole, out, overwrite, overview, report)
+    write_sequence(
+        whole, out, overwrite, overview, report, lambda scene: recognised(scene, agents).replace(forecaster=description)
+    )
     for note in notes:
         _log.warning(note)
     return Forecast(out, grids, poses, report)
@@ -167,12 +176,14 @@ def forecast_scene(past: Past, path: Trajectory, duration: float, model: PathLik
     steps = max(1, math.ceil(min(duration, path.end) / INTERVAL - 1e-6))
     check_steps(steps)
     future = past.poses[-1] @ path.pose(INTERVAL * np.arange(1, steps + 1))
-    write_forecast(make_drive(past, future, steps), model, folder, device=device, overview=False)
+    write_forecast(make_drive(past, future, steps), past.agents, model, folder, device=device, overview=False)
     return load_scene(folder).steered(path)
 
 
 def forecaster_of(scene: Scene) -> dict[str, Any] | None:
-    """The model that made a scene's grids, if they still lie in their forecast's folder."""
+    """The model that made a scene's grids. An older forecast names it only in the report beside them."""
+    if scene.forecaster:
+        return scene.forecaster
     report = {}
     for first in scene.occupancy[:1]:
         with contextlib.suppress(InputError):  # there is no report, or it is not ours

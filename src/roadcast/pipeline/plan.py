@@ -74,7 +74,8 @@ def make_plan(request: Request, model: VideoModel, files: Path) -> Plan:
     chosen = rig.clockwise([camera.resized(size) for camera in rig.select(scene.rig or (), names)])
     if past and path:
         forecast = forecast_scene(past, path, times[-1], request.forecaster, request.device, files / FORECAST)
-        scene = scene.replace(map=forecast.map, tracks=[scene.ego, *forecast.agents], occupancy=forecast.occupancy)
+        made = {name: getattr(forecast, name) for name in ("map", "occupancy", "forecaster")}
+        scene = scene.replace(tracks=[scene.ego, *forecast.agents], **made)
     photos = [photo for photo in scene.photos if photo.time <= times[-1] + _FRESH]
     stamps = np.array([item.time for item in scene.occupancy])
     used = {int(np.abs(stamps - time).argmin()) for time in times} if scene.occupancy else set()

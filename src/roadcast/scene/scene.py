@@ -60,6 +60,8 @@ class Scene(Record):
     rig: Rig | None = None
     photos: list[Photo] = Field(default_factory=list)
     occupancy: list[Occupancy] = Field(default_factory=list)
+    forecaster: dict[str, str | None] | None = None
+    """The model that made the grids, with its licence."""
     story: Story | None = None
 
     @model_validator(mode="after")

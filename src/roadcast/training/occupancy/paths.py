@@ -17,7 +17,7 @@ from roadcast.checkpoints.folder import save_folder
 from roadcast.geometry import grid, pose
 from roadcast.geometry.camera import Record
 from roadcast.models.occupancy.warped import Paths
-from roadcast.occupancy.cues import OWN_FEATURES, STEPS, Movers, describe_movers
+from roadcast.occupancy.cues import OWN_FEATURES, STEPS, Movers, describe_movers, from_above
 from roadcast.occupancy.motion import follow_history
 from roadcast.occupancy.objects import Objects
 from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, Labels, drive_at
@@ -98,7 +98,7 @@ def object_table(sequences: Sequence[GridSequence], seed: int, most: int = _MOST
         for now in range(HISTORY - 1, len(sequence.grids) - STEPS):
             drive, truth = split_at(sequence, now)
             followed = follow_history(drive.history, drive.past)
-            movers = describe_movers(drive.history[-1], followed)
+            movers = describe_movers(drive.history[-1], from_above(drive.history[-1], np.eye(4)), followed)
             rows.append((*movers, *goals_of(followed.now, movers, drive, truth, rng)))
             count += len(movers.places)
         if count > most:
