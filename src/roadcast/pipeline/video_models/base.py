@@ -18,6 +18,8 @@ from roadcast.scene.scene import Scene
 
 Labels = Literal["none", "partial", "exact"]
 Command = Literal["left", "right", "straight", "stop"]
+SMALL_STEPS = 4
+"""The most denoising steps of the small model."""
 
 
 class Options(Record):
@@ -64,6 +66,7 @@ class VideoModel(ABC):
 
     takes: tuple[str, ...] = ()
     """The options that it uses, besides the device and the speed. Others are refused."""
+    most_steps: int | None = None
     size: tuple[int, int] | None = None
     """Of a view, unless asked otherwise. None follows the input's shape."""
     multiple = 1
@@ -85,6 +88,8 @@ class VideoModel(ABC):
         for option, field in Options.model_fields.items():
             if option not in ("device", "speed", *self.takes) and getattr(options, option) != field.default:
                 raise InputError(f"the model {name} cannot use --{option}; leave it out, or give another --model")
+        if self.most_steps and (options.steps or 1) > self.most_steps:
+            raise InputError(f"the model {name} takes 1 to {self.most_steps} steps, not {options.steps}")
 
     def check(self, plan: Plan) -> None:
         """Refuses a plan that it cannot carry out, before any weights are read."""
@@ -116,6 +121,7 @@ class Draft(VideoModel):
     """Geometry alone."""
 
     takes = ("steps",)  # so that a command for the small model can be tried as a draft
+    most_steps = SMALL_STEPS
 
     def load(self) -> None:
         """It has no weights."""
