@@ -183,6 +183,16 @@ def test_nonsense_is_refused_and_not_made_a_default_drive(server, script):
         server.read("bake a cake")
 
 
+def test_a_model_that_thinks_is_given_room_for_it(server):
+    thought = 200, {"choices": [{"message": {"content": "", "reasoning": "Well,"}, "finish_reason": "length"}]}
+    server.replies += [thought, completion(TURN), thought]
+    read = model_reader(server.url, "small", "cpu")
+    assert read("we turn left").script == Script.model_validate(TURN)
+    with pytest.raises(InputError, match="turn its thinking off"):
+        read("we turn left")
+    assert [request["max_tokens"] for request in server.requests] == [1000, 16_000, 16_000]
+
+
 def test_an_endpoint_that_wants_every_field_required_gets_that(server):
     verbose = {"weather": None, "road": {"keep": None}, "agents": [{**TURN["agents"][0], "kind": None}]}
     server.replies = [(400, {"error": {"message": "Invalid schema"}}), *[completion(verbose, unused=None)] * 2]

@@ -18,6 +18,7 @@ from roadcast.language.prompt import Message
 KEY_VARIABLE, TIMEOUT_VARIABLE = "ROADCAST_READER_KEY", "ROADCAST_READER_TIMEOUT"
 TIMEOUT_SECONDS = 300
 MAX_BYTES = 2**20
+_ANSWER_TOKENS, _THINKING_TOKENS = 1000, 16_000
 _ROUTE = "/chat/completions"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _ADVICE = {
@@ -35,6 +36,12 @@ class _Message(BaseModel):
 
 class _Choice(BaseModel):
     message: _Message
+    finish_reason: str | None = None
+
+    @property
+    def only_thought(self) -> bool:
+        """A reasoning model's thoughts count as output, and are not in `content`."""
+        return self.finish_reason == "length" and not (self.message.content or "").strip()
 
 
 class _Completion(BaseModel):
@@ -65,9 +72,23 @@ class Endpoint:
         self.url, self.model = parts._replace(path=path + _ROUTE, fragment="").geturl(), model
         self.name = f"the endpoint at {parts.netloc}"  # the rest of a URL may hold a secret
         self.opener = build_opener(_AnyStatus, ProxyHandler({} if parts.hostname in _THIS_MACHINE else None))
-        self.all_required = False
+        self.all_required = self.thinks = False
 
     def answer(self, messages: list[Message]) -> str:
+        """A model that spends all its tokens on thought is asked again, and from then on has room for that."""
+        choice = self._choice(messages)
+        if choice.only_thought and not (self.thinks or self.all_required):
+            self.thinks = True
+            choice = self._choice(messages)
+        if choice.only_thought:
+            raise InputError(
+                "the model ran out of tokens before its answer began; turn its thinking off, or lengthen its context"
+            )
+        if choice.message.refusal:
+            raise InputError(f"the model refused the text: {_quoted(choice.message.refusal)}")
+        return choice.message.content or ""
+
+    def _choice(self, messages: list[Message]) -> _Choice:
         """llama.cpp takes the short schema. OpenAI rejects it, and from then on gets the one with all required."""
         status, content = self._post(self._request(messages, self.all_required))
         if status in (400, 422) and not self.all_required:
@@ -82,17 +103,15 @@ class Endpoint:
                 f"{self.name} answered {status} ({_quoted(_complaint(content))})" + (f"; {advice}" if advice else "")
             )
         try:
-            message = _Completion.model_validate_json(content).choices[0].message
+            return _Completion.model_validate_json(content).choices[0]
         except ValidationError:
             raise InputError(f"{self.name} did not answer with a chat completion; check the URL") from None
-        if message.refusal:
-            raise InputError(f"the model refused the text: {_quoted(message.refusal)}")
-        return message.content or ""
 
     def _request(self, messages: list[Message], all_required: bool) -> Json:
         schema = {"name": "reading", "strict": True, "schema": answer_schema(all_required)}
         # OpenAI's reasoning models take neither a temperature nor max_tokens, and count their thinking as output.
-        limits = {"max_completion_tokens": 16_000} if all_required else {"temperature": 0, "max_tokens": 1000}
+        tokens = _THINKING_TOKENS if all_required or self.thinks else _ANSWER_TOKENS
+        limits = {"max_completion_tokens": tokens} if all_required else {"temperature": 0, "max_tokens": tokens}
         named = {"model": self.model} if self.model else {}
         return {
             **named,
