@@ -189,6 +189,16 @@ def test_signals_hold_their_lanes_at_the_stop_line(read):
     assert [(line.kind, line.points) for line in found.lines] == [("stop", [(50, -4), (50, 0)])]
 
 
+@pytest.mark.parametrize(("orientation", "last"), [("+", -1), ("-", -1), ("+", 1)], ids=["standard", "carla", "wide"])
+def test_a_signals_lanes_outrank_an_orientation_that_contradicts_them(read, orientation, last):
+    signals = f"""<signals>
+        <signal id="a" type="1000001" s="55" t="-6" orientation="-"><validity fromLane="0" toLane="0"/></signal>
+        <signalReference id="a" s="50" t="0" orientation="{orientation}"><validity fromLane="-1" toLane="{last}"/>
+    </signalReference></signals>"""
+    found = read(road(extra=signals))
+    assert [[by_id(found)[name].centre[-1] for name in signal.lanes] for signal in found.signals] == [[(50, -2)]]
+
+
 @pytest.mark.parametrize(
     "shape",
     [

@@ -72,7 +72,7 @@ def _strokes(road: Road) -> Iterator[tuple[tuple[str, str, str], shapely.Geometr
 
 def _stop_lines(road: Road) -> Iterator[Line]:
     for signal in road.element.iterfind(f"signals/signal[@type='{STOP_LINE}']"):
-        for direction in directions(signal):
+        for direction in directions(signal, road):
             if span := road.span(s := number(signal, "s"), DRIVEN, direction):
                 yield Line(points=points_of(road.line(np.array([s, s]), np.array(span))), kind="stop", pattern="solid")
 
@@ -81,7 +81,7 @@ def crosswalks(road: Road) -> list[Area]:
     outlines = [_outline(road, thing) for thing in road.element.iterfind("objects/object[@type='crosswalk']")]
     for signal in road.element.iterfind(f"signals/signal[@type='{_CROSSWALK}']"):
         start = number(signal, "s")
-        end = start + directions(signal)[0] * number(signal, "value", 4.0, MAX_OFFSET)
+        end = start + directions(signal, road)[0] * number(signal, "value", 4.0, MAX_OFFSET)
         if span := road.span((start + end) / 2, PAVED):
             outlines.append(road.reference.point([start, end, end, start], np.repeat(span, 2)))
     shapes = [Area(outline=as_xy(outline).tolist()).polygon() for outline in outlines if len(outline) > 2]
