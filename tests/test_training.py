@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import roadcast
 from roadcast.evaluation.pixels import psnr, sharpness
 from roadcast.formats.images import read_image
+from roadcast.training import trainer
 from roadcast.training.examples import from_still
 from roadcast.training.video import VideoRecipe
 
@@ -88,3 +89,9 @@ def test_a_still_is_degraded_as_reprojection_does(photo):
     draft, target = example["draft"][-1, 0], example["target"][-1, 0]
     assert sharpness(draft) < sharpness(target)
     assert psnr(draft, target) > psnr(example["draft"][0, 0], target)
+
+
+def test_a_second_gpu_is_not_silently_taken_for_the_first(monkeypatch):
+    monkeypatch.setattr(trainer, "pick_device", torch.device)
+    with pytest.raises(roadcast.InputError, match="CUDA_VISIBLE_DEVICES"):
+        trainer.make_accelerator("cuda:1")

@@ -96,6 +96,8 @@ def sharding(bfloat16: bool) -> FullyShardedDataParallelPlugin:
 def make_accelerator(device: str, shard: bool = False) -> Accelerator:
     """`shard` spreads the weights over the GPUs."""
     chosen = pick_device(device)
+    if chosen.index and ":" in device:  # accelerate would pass over it
+        raise InputError(f"training cannot pick {device}; give --device {chosen.type}, and set CUDA_VISIBLE_DEVICES")
     patience = InitProcessGroupKwargs(timeout=timedelta(hours=12))  # the others wait while one makes the examples
     precision = "bf16" if prefers_bfloat16(chosen) else "no"
     plugin = sharding(precision == "bf16") if shard and chosen.type != "cpu" else None
