@@ -86,12 +86,9 @@ class Shared:
         from roadcast.training.full_size.run import Setup, run_full_size
         from roadcast.training.full_size.settings import Settings, Shape, Sources
 
-        sides = self.size.lower().split("x") if isinstance(self.size, str) else self.size
-        if len(sides) != 2:
-            raise InputError(f"the size {self.size!r} is not WIDTHxHEIGHT, such as 448x256")
         with validating("training"):
             sources = Sources.model_validate(self._sources())
-            shape = Shape.model_validate({**self._pick("frames", "fps", "cameras", "stride"), "size": sides})
+            shape = Shape.model_validate(self._pick("size", "frames", "fps", "cameras", "stride"))
             recipe = kind(shape, sources.licence, **options)
             schedule = {**recipe.optimiser, **self._pick("steps", "learning_rate", "validate_every", "seed")}
             settings = Settings.model_validate(

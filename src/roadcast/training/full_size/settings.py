@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from roadcast.geometry.camera import Record
-from roadcast.pipeline.request import Side
+from roadcast.pipeline.request import ViewSize
 from roadcast.training.data import ClipSource
 from roadcast.training.trainer import Schedule
 
@@ -26,7 +26,7 @@ class Sources(Record):
 class Shape(Record):
     """Of the clips that a model learns from."""
 
-    size: tuple[Side, Side]
+    size: ViewSize
     frames: Annotated[int, Field(ge=1, le=256)]
     fps: Annotated[float, Field(ge=0.1, le=240)]
     cameras: Annotated[tuple[str, ...], Field(min_length=1, max_length=32)]
