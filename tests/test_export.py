@@ -242,6 +242,9 @@ def test_grids_agree_with_the_lidar_and_the_boxes(root, runs):
     assert frame["ego_pose"]["translation"] == ego["translation"]
     assert (root.folder / frame["gt_path"]).is_file()
     assert len(frame["camera_sensor"]) == 2
+    view = frame["camera_sensor"]["CAM_FRONT"]
+    assert root.folder / "samples" / view["img_path"] == root.folder / root.record(sample, "CAM_FRONT")["filename"]
+    assert np.shape(view["intrinsics"]) == (3, 3)
 
 
 def test_masks_follow_the_rays(front):

@@ -85,26 +85,28 @@ class RootWriter:
 
 
 def _occ3d_frames(tables: dict[str, list[Row]]) -> Row:
-    """One scene's entry in Occ3D's annotations.json."""
+    """One scene's entry in annotations.json, as Occ3D's tools read it. Its README names other keys."""
     name = tables["scene"][0]["name"]
-    rows = {row["token"]: row for table in ("ego_pose", "calibrated_sensor") for row in tables[table]}
+    rows = {row["token"]: row for table in ("ego_pose", "calibrated_sensor", "sensor") for row in tables[table]}
     frames = {
         sample["token"]: {
             "timestamp": str(sample["timestamp"]),
             "camera_sensor": {},
             "gt_path": grid_name(name, sample["token"]),
-            **{way: sample[way] for way in ("prev", "next")},
+            **{way: sample[way] or "EOF" for way in ("prev", "next")},
         }
         for sample in tables["sample"]
     }
     for record in (record for record in tables["sample_data"] if record["is_key_frame"]):
         frame, mount = frames[record["sample_token"]], rows[record["calibrated_sensor_token"]]
-        extrinsic, ego = (
-            {part: row[part] for part in ("translation", "rotation")} for row in (mount, rows[record["ego_pose_token"]])
-        )
+        ego = rows[record["ego_pose_token"]]
         if mount["camera_intrinsic"]:
-            view = {"img_path": record["filename"], "intrinsic": mount["camera_intrinsic"]}
-            frame["camera_sensor"][record["token"]] = view | {"extrinsic": extrinsic, "ego_pose": ego}
+            frame["camera_sensor"][rows[mount["sensor_token"]]["channel"]] = {
+                "img_path": record["filename"].removeprefix("samples/"),
+                "intrinsics": mount["camera_intrinsic"],
+                "extrinsic": {part: mount[part] for part in ("translation", "rotation")},
+                "ego_pose": ego,
+            }
         else:
             frame["ego_pose"] = ego
     return {name: frames}
