@@ -1,8 +1,10 @@
 """Batches: their lists, and what survives kills, crashes, shards and changes of mind."""
 
 import csv
+import ctypes
 import io
 import json
+import platform
 import subprocess
 import sys
 import time
@@ -17,6 +19,7 @@ import roadcast
 from roadcast import batch
 from roadcast.cli import main
 from roadcast.formats.batch_list import as_batch_list, read_batch_list
+from roadcast.formats.video import video_writer
 from roadcast.pipeline.batch import cluster
 from roadcast.pipeline.batch.jobs import SETTINGS, expand, share_of
 from roadcast.pipeline.generate import Shelf, run_request
@@ -108,6 +111,18 @@ def test_two_shards_make_the_same_set_as_one(whole, tmp_path, monkeypatch):
     second = batch(whole[0], out=tmp_path, workers=1)
     assert len(first.done) == len(second.done) == 6
     assert contents(tmp_path) == contents(whole[1].folder)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="fills fresh memory through mallopt")
+def test_a_videos_bytes_do_not_depend_on_what_memory_held(street, front, tmp_path):
+    renderer, fill, videos = roadcast.Renderer(street, [front.resized((224, 128))]), ctypes.CDLL(None).mallopt, set()
+    frames = [renderer.render(index / 10).views[0].draft for index in range(8)]
+    for byte in (1, 77, 200, 0):
+        fill(-6, byte)  # M_PERTURB, which 0 turns off
+        with video_writer(tmp_path / "a.mp4", (224, 128), 10) as append:
+            list(map(append, frames))
+        videos.add((tmp_path / "a.mp4").read_bytes())
+    assert len(videos) == 1
 
 
 def test_bad_items_do_not_stop_the_rest(whole, tmp_path, monkeypatch, capsys):
@@ -250,6 +265,13 @@ def test_any_table_gives_its_sentences_distinct_names_and_even_shards(tmp_path_f
     shards = [[job.name for job in share_of(jobs, shard, n)] for shard in range(n)]
     assert len({name for shard in shards for name in shard}) == sum(map(len, shards)) == len(texts)
     assert max(map(len, shards)) - min(map(len, shards)) <= 1
+
+
+@pytest.mark.parametrize(("kind", "runs"), [("yaml", 44), ("csv", 21)])
+def test_the_manuals_lists(kind, runs, tmp_path):
+    page = (Path(__file__).parent.parent / "docs/batches.md").read_text()
+    (tmp_path / f"a.{kind}").write_text(page.split(f"```{kind}\n")[1].split("```")[0])
+    assert len(jobs_of(tmp_path / f"a.{kind}")) == runs
 
 
 def test_an_item_comes_before_the_options_and_those_before_the_list():

@@ -8,6 +8,7 @@ import math
 import os
 import re
 import reprlib
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ MAX_MEGABYTES = 32
 SOURCES = ("text", "script", "scene", "image", "front_video")
 _HEADER_WITHIN = 50  # rows
 _ALIASES = {"sentence": "text", "sentences": "text", "scenes": "scene", "photo": "image", "edits": "edit"}
-_REMARKS = ("note", "notes", "comment", "comments")
+_REMARKS = ("note", "notes", "comment", "comments", "remarks")
 BLANK = ("", "null", "~")
 
 
@@ -46,7 +47,7 @@ def read_batch_list(path: Path, settings: Collection[str]) -> BatchList:
     decoded = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None or suffix in (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".rtf") or "\0" in str(decoded):
         raise InputError(f"{path}: is not plain text; save it as CSV or text, in UTF-8")
-    text = re.sub(r"\r\n?", "\n", str(decoded).removeprefix("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", str(decoded)).removeprefix("\ufeff"))
     try:
         if suffix == ".json":
             return as_batch_list(json.loads(text))

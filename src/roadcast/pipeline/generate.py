@@ -64,7 +64,8 @@ class Shelf:
     def take(self, opened: VideoModel, plan: Plan) -> VideoModel:
         """The model to use in place of one just opened, checked against the plan."""
         options = opened.options.model_dump(include={"device", "steps", "guidance", "fast", "memory"})
-        purpose, frames = [opened.name, options], 0
+        purpose: list[object] = [opened.name, options]
+        frames = 0
         if "memory" in opened.takes:  # a full-size model is fitted into memory for runs of one size, up to a length
             purpose, frames = [*purpose, len(plan.cameras), plan.cameras[0].size], len(plan.times)
         if self._model is None or purpose != self._purpose or frames > self._frames:

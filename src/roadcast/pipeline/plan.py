@@ -17,7 +17,8 @@ from roadcast.geometry.camera import Camera, default_size
 from roadcast.geometry.horizon import estimate_pitch
 from roadcast.geometry.trajectory import SPEED, Trajectory
 from roadcast.pipeline.authoring import author
-from roadcast.pipeline.forecasting import Past, forecast_scene, read_past
+from roadcast.pipeline.forecasting import forecast_scene
+from roadcast.pipeline.history import Past, read_past
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
 from roadcast.pipeline.request import MAX_FRAMES, Request
 from roadcast.pipeline.video_models.base import Plan, VideoModel

@@ -18,15 +18,6 @@ _SCRIPTING = ("road", "road_model", "reader", "reader_model")
 Side = Annotated[int, Field(ge=32, le=4096)]
 
 
-def split_size(size: object) -> object:
-    """A validator that turns "448x256" into its sides."""
-    if not isinstance(size, str):
-        return size
-    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX]\s*(\d+)\s*", size)):
-        raise ValueError(f"{size!r} is not WIDTHxHEIGHT, such as 448x256")
-    return match.groups()
-
-
 def _split_size(size: object) -> object:
     if not isinstance(size, str):
         return size

@@ -107,7 +107,7 @@ def expand(listed: BatchList, options: Mapping[str, Any], base: Path, source: st
 
 def _check_keys(fields: Mapping[str, Any], known: Collection[str], kind: str) -> None:
     for key in (key for key in fields if key not in known):
-        if near := difflib.get_close_matches(key, known, 1, 0.5):
+        if near := difflib.get_close_matches(key, known, 1, 0.7):
             raise InputError(f"unknown {kind} {key[:40]!r}; did you mean {near[0]}?")
         raise InputError(f"unknown {kind} {key[:40]!r}; choose from {', '.join(sorted(known))}, or call it notes")
 

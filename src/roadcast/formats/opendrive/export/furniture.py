@@ -56,7 +56,7 @@ class Furniture:
 
     def _signal(self, signal: Signal, name: str) -> None:
         for index, (road, direction, s, span) in enumerate(self._held(signal)):
-            t = round(_local(road, s, complex(*signal.position)).imag, 3)
+            t = round(float(_local(road, s, complex(*signal.position)).imag), 3)
             if index:
                 row = xodr.SignalReference(s, t, name, _FACING[direction])
             else:
@@ -80,7 +80,7 @@ class Furniture:
     def _stop_line(self, line: Line, name: str) -> None:
         middle = as_points(line.points).mean()
         road = self._nearest(middle)
-        t = _local(road, s := _station(road, middle), middle).imag
+        t = float(_local(road, s := _station(road, middle), middle).imag)
         on_left = t > np.interp(s, road.stations, road.borders[road.centre])
         facing, width = _FACING[1 if on_left == (road.keep == "left") else -1], shapely.LineString(line.points).length
         self.written[road].signals.append(

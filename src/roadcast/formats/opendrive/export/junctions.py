@@ -43,7 +43,7 @@ def connect(roads: list[Bundle]) -> Topology:
     for number, joint in enumerate(joints):
         for road in {end.road for link in joint for end in link} & connectors:
             together.merge(number, road)
-    junctions = defaultdict(list)
+    junctions: dict[object, list[Link]] = defaultdict(list)
     for number, joint in enumerate(joints):
         if together.subset_size(number) == 1 and _is_plain(joint):
             plain += joint
