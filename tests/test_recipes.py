@@ -19,7 +19,7 @@ import roadcast
 from roadcast.benchmarks.genscene import attention_gigaflops
 from roadcast.checkpoints.parts import save_parts
 from roadcast.checkpoints.vista import VistaInfo
-from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES
+from roadcast.formats.nuscenes.splits import VALIDATION_SCENES
 from roadcast.models import vista
 from roadcast.models.svd import ImageEncoderConfig
 from roadcast.models.svd_unet import use_original_norms

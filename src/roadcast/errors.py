@@ -1,5 +1,12 @@
 """The error that marks a mistake in what the user gave."""
 
+import importlib.util
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause; the command line prints it alone and exits with status 2."""
+
+
+def require_extra(module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise InputError(f"this needs {module}: in roadcast's folder, run pip install '.[{extra}]'")

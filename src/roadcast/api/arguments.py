@@ -1,9 +1,8 @@
 """Types of arguments. From Python they take objects too; the command line, which reads them at run time, sees text."""
 
-import importlib.util
 from typing import TYPE_CHECKING, TypeAlias
 
-from roadcast.errors import InputError
+from roadcast.errors import require_extra
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -39,8 +38,3 @@ __all__ = [
     "Classes", "File", "ForecastResult", "GridOrFile", "ImageOrFile", "RigOrFile", "RoadOrFile", "RowsOrFile",
     "RunResult", "SceneOrFile", "SceneResult", "ScriptOrFile", "Size", "require_extra",
 ]  # fmt: skip
-
-
-def require_extra(module: str, extra: str) -> None:
-    if not importlib.util.find_spec(module):
-        raise InputError(f"this needs {module}: in roadcast's folder, run pip install '.[{extra}]'")

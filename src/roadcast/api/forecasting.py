@@ -47,13 +47,14 @@ def forecast(
     """
     from roadcast.geometry.trajectory import PRESETS
     from roadcast.pipeline import forecasting
+    from roadcast.pipeline.history import read_past
 
     forecasting.check_steps(steps)
     if commands_only and trajectory is not None:
         raise InputError("give either --commands-only or a --trajectory")
     if speed is not None and not (isinstance(trajectory, str) and trajectory.lower() in PRESETS and 0 <= speed <= 60):
         raise InputError(f"a speed is from 0 to 60 m/s, and applies only to the trajectories {', '.join(PRESETS)}")
-    past = forecasting.read_past(history, poses, classes, 0 if commands_only or trajectory is not None else steps)
+    past = read_past(history, poses, classes, 0 if commands_only or trajectory is not None else steps)
     future = None if commands_only else past.future if trajectory is None else past.along(trajectory, steps, speed)
     drive = forecasting.make_drive(past, future, steps, commands)
     return forecasting.write_forecast(
@@ -148,7 +149,7 @@ def train_occupancy(
     require_extra("tensorboard", "train")
     from roadcast.formats.files import read_json, validating
     from roadcast.formats.nuscenes.occ3d import LICENCE, occ3d_scenes
-    from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES
+    from roadcast.formats.nuscenes.splits import VALIDATION_SCENES
     from roadcast.formats.scene_file import check_format
     from roadcast.training.data import join_licences
     from roadcast.training.occupancy.data import OccupancyData

@@ -40,13 +40,14 @@ def train_language(
     for module in ("transformers", "peft"):
         require_extra(module, "language")
     require_extra("tensorboard", "train")
+    from roadcast.checkpoints.published import lasting_name
     from roadcast.formats.files import validating
     from roadcast.training.language.run import ReaderSettings, run_reader_training
 
     with validating("training"):
         settings = ReaderSettings.model_validate(
             {
-                "base": str(Path(base).absolute() if Path(base).exists() else base),
+                "base": lasting_name(base),
                 "pairs": [str(Path(file).absolute()) for file in pairs],
                 "examples": examples,
                 "rank": rank,

@@ -50,6 +50,7 @@ def train_roads(
         resume: Continue the run in `out`, which must have the same settings.
     """
     require_extra("tensorboard", "train")
+    from roadcast.checkpoints.published import lasting_name
     from roadcast.formats.files import read_json, validating
     from roadcast.formats.scene_file import check_format
     from roadcast.training.roads.data import RoadData
@@ -66,7 +67,7 @@ def train_roads(
     if base is not None:
         model = {
             "kind": "road-controlnet",
-            "base": str(Path(base).absolute() if Path(base).exists() else base),
+            "base": lasting_name(base),
             "size": size,
         }
     with validating("training"):

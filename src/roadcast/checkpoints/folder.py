@@ -1,6 +1,7 @@
 """A model folder: `config.json` beside `weights.safetensors`. Both are checked strictly when loaded."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -77,13 +78,19 @@ def check_weights(weights: Mapping[str, Tensor], build: Callable[[], nn.Module],
         raise InputError(f"{file}: holds NaN or infinite weights")
 
 
-def load_network(folder: Path, build: Callable[[], Network]) -> Network:
-    file = folder / WEIGHTS
+@contextlib.contextmanager
+def reading_safetensors(file: Path) -> Iterator[None]:
     require_file(file)
     try:
-        weights = load_file(file)
+        yield
     except SafetensorError as error:
         raise InputError(f"{file}: not a whole safetensors file: {error}") from error
+
+
+def load_network(folder: Path, build: Callable[[], Network]) -> Network:
+    file = folder / WEIGHTS
+    with reading_safetensors(file):
+        weights = load_file(file)
     check_weights(weights, build, file, CONFIG)
     with torch.random.fork_rng(devices=[]):
         network = build()

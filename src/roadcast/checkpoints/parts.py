@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from roadcast.checkpoints.folder import CONFIG, Network, check_weights, write_info, write_weights
-from roadcast.errors import InputError
-from roadcast.formats.files import require_file
+from roadcast.checkpoints.folder import CONFIG, Network, check_weights, reading_safetensors, write_info, write_weights
 from roadcast.geometry.camera import Record
 
 
@@ -47,12 +45,8 @@ def load_part(
 ) -> Network:
     """Strictly. Tensors are read and cast one at a time and become the parameters, so none is held twice."""
     file = folder / part_file(part)
-    require_file(file)
-    try:
-        with safe_open(file, "pt", backend="pread") as stored:
-            weights = {name: stored.get_tensor(name).to(device, dtype) for name in stored.offset_keys()}
-    except SafetensorError as error:
-        raise InputError(f"{file}: not a whole safetensors file: {error}") from error
+    with reading_safetensors(file), safe_open(file, "pt", backend="pread") as stored:
+        weights = {name: stored.get_tensor(name).to(device, dtype) for name in stored.offset_keys()}
     check_weights(weights, build, file, CONFIG)
     return built_around(weights, build).to(device).eval()
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from roadcast.checkpoints.folder import reading_safetensors
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, require_file
 
@@ -32,6 +32,12 @@ def find_file(path_or_hub_name: PathLike, default_filename: str) -> Path:
     file = path / default_filename if path.is_dir() else path
     require_file(file)
     return file
+
+
+def lasting_name(path_or_hub_name: PathLike) -> str:
+    """One that means the same from any folder, for a run's settings."""
+    path = Path(path_or_hub_name)
+    return str(path.absolute() if path.exists() else path_or_hub_name)
 
 
 def _download(repository: str, filename: str) -> Path:
@@ -65,10 +71,8 @@ def read_tensors(file: Path) -> dict[str, Tensor]:
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{file}: is a Git LFS pointer, not the weights; run `git lfs pull`")
     if start[8:9] == b"{":
-        try:
+        with reading_safetensors(file):
             return load_file(file)
-        except SafetensorError as error:
-            raise InputError(f"{file}: not a whole safetensors file: {error}") from error
     stored = _unpickle_weights(file)
     stored = stored.get("state_dict", stored) if isinstance(stored, Mapping) else None
     entries = stored.items() if isinstance(stored, Mapping) else ()

@@ -1,13 +1,12 @@
 """The folders of road models: the small U-Net, or a ControlNet that names its Stable Diffusion."""
 
-import importlib.util
 from pathlib import Path
 from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 
-from roadcast.errors import InputError
+from roadcast.errors import InputError, require_extra
 from roadcast.geometry.camera import Record
 from roadcast.models.road_controlnet import StableDiffusion
 from roadcast.models.road_unet import RoadUNetConfig
@@ -36,8 +35,7 @@ class ControlNetInfo(Record):
 
 def load_base(info: ControlNetInfo, device: torch.device) -> StableDiffusion:
     """Only safetensors are read."""
-    if not importlib.util.find_spec("transformers"):
-        raise InputError("a Stable Diffusion base needs transformers: pip install transformers")
+    require_extra("transformers", "video")
     from diffusers import AutoencoderKL, DDPMScheduler, UNet2DConditionModel
     from transformers import AutoTokenizer, CLIPTextModel
 

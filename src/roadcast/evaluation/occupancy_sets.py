@@ -12,7 +12,7 @@ from roadcast.formats.files import PathLike
 from roadcast.formats.grid_folder import sequence_of
 from roadcast.formats.nuscenes.occ3d import occ3d_scenes
 from roadcast.formats.nuscenes.reader import read_nuscenes
-from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES
+from roadcast.formats.nuscenes.splits import VALIDATION_SCENES
 from roadcast.formats.scene_file import load_scene
 from roadcast.occupancy.sequence import GridSequence
 from roadcast.progress import track

@@ -11,7 +11,7 @@ from roadcast.errors import InputError
 from roadcast.exporting.sources import SPLITS, Source
 from roadcast.formats.nuscenes.origin import Bounds
 from roadcast.formats.nuscenes.schema import LOCATIONS
-from roadcast.formats.nuscenes.sweeps import TRAINING_SCENES, UNUSED_SCENES, VALIDATION_SCENES
+from roadcast.formats.nuscenes.splits import TRAINING_SCENES, UNUSED_SCENES, VALIDATION_SCENES
 
 MARGIN = 100
 """Metres of map that are kept around the ego's path."""

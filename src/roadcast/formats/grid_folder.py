@@ -19,7 +19,7 @@ from roadcast.formats.scene_file import load_scene, save_scene
 from roadcast.formats.video import video_writer
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
-from roadcast.occupancy.ground import road_map
+from roadcast.occupancy.mapping import road_map
 from roadcast.occupancy.sequence import INTERVAL, GridSequence, Labels
 from roadcast.occupancy.tracking import fit_tracks
 from roadcast.render.birdseye import caption

@@ -1,7 +1,6 @@
 """A Hugging Face model that runs here, with llguidance holding each token to the answer's schema."""
 
 import copy
-import importlib.util
 from itertools import takewhile
 from typing import Any
 
@@ -11,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from roadcast.checkpoints.language_folder import chat_tokens, load_language_model
-from roadcast.errors import InputError
+from roadcast.errors import InputError, require_extra
 from roadcast.language.answers import answer_schema
 from roadcast.language.prompt import Message, conversation
 from roadcast.sampling.hardware import pick_device, prefers_bfloat16
@@ -22,8 +21,8 @@ _LEAST_TOKENS = 32
 
 class LocalModel:
     def __init__(self, name_or_folder: str, device: str) -> None:
-        if not all(map(importlib.util.find_spec, ("transformers", "llguidance"))):
-            raise InputError("a local model needs more packages: in roadcast's folder, run pip install '.[language]'")
+        for module in ("transformers", "llguidance"):
+            require_extra(module, "language")
         from jinja2 import TemplateError
         from llguidance import LLMatcher
         from llguidance.hf import from_tokenizer

@@ -13,7 +13,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadcast.errors import InputError
+from roadcast.errors import require_extra
 from roadcast.geometry.camera import Record
 
 Images = Float[Tensor, "frames 3 height width"]
@@ -54,10 +54,9 @@ class ImageEncoderConfig(Arguments):
     hidden_act: Literal["gelu", "quick_gelu"] = "gelu"
 
     def build(self) -> nn.Module:
-        try:
-            from transformers import CLIPVisionConfig, CLIPVisionModelWithProjection
-        except ImportError as error:
-            raise InputError("this needs transformers: in roadcast's folder, run pip install '.[video]'") from error
+        require_extra("transformers", "video")
+        from transformers import CLIPVisionConfig, CLIPVisionModelWithProjection
+
         return CLIPVisionModelWithProjection(CLIPVisionConfig(**self.model_dump()))
 
 

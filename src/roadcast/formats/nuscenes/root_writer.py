@@ -88,7 +88,7 @@ def _occ3d_frames(tables: dict[str, list[Row]]) -> Row:
     """One scene's entry in annotations.json, as Occ3D's tools read it. Its README names other keys."""
     name = tables["scene"][0]["name"]
     rows = {row["token"]: row for table in ("ego_pose", "calibrated_sensor", "sensor") for row in tables[table]}
-    frames = {
+    frames: dict[str, Row] = {
         sample["token"]: {
             "timestamp": str(sample["timestamp"]),
             "camera_sensor": {},

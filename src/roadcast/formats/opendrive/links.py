@@ -56,9 +56,7 @@ class Linker:
         cuts = {s for s in [*(s for s, _ in limits), *(hold.station for hold in holds)] if start < s < end}
         runs = []
         for first, last in list(itertools.pairwise([start, *sorted(cuts), end]))[::direction]:
-            stations = np.concatenate(
-                [[first], strip.stations[(strip.stations > first) & (strip.stations < last)], [last]]
-            )
+            stations = strip.between(first, last)
             speeds = [speed for s, speed in limits if s <= (first + last) / 2]
             entry, leaving = (first, last)[::direction]
             run = Run(

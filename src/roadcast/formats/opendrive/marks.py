@@ -62,9 +62,7 @@ def _strokes(road: Road) -> Iterator[tuple[tuple[str, str, str], shapely.Geometr
         between_lanes = all(side and side.kind in {*DRIVEN, "bidirectional"} for side in sides)
         for (_, mark), start, end in zip(marks, bounds[:-1], bounds[1:], strict=True):
             if (pattern := _PATTERNS.get(mark.get("type", ""))) and end > start:
-                stations = np.concatenate(
-                    [[start], strip.stations[(strip.stations > start) & (strip.stations < end)], [end]]
-                )
+                stations = strip.between(start, end)
                 kind = "edge" if pattern == "solid" and not between_lanes else "divider"
                 colour = "yellow" if mark.get("color") in ("yellow", "orange") else "white"
                 yield (kind, pattern, colour), road.line(stations, np.interp(stations, strip.stations, strip.outer))

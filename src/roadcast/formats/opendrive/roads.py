@@ -41,6 +41,10 @@ class Strip:
     def middle(self) -> Values:
         return (self.inner + self.outer) / 2
 
+    def between(self, first: float, last: float) -> Values:
+        """Two stations, and its own that lie between them."""
+        return np.concatenate([[first], self.stations[(self.stations > first) & (self.stations < last)], [last]])
+
 
 class Road:
     def __init__(self, element: Element) -> None:

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Bool, Int
 from torch import Tensor, nn
 
-from roadcast.checkpoints.published import find_file
+from roadcast.checkpoints.published import find_file, lasting_name
 from roadcast.checkpoints.tuned_svd import TEXT_ENCODER, DriveDreamer2Info, load_text_encoder, save_text_encoder
 from roadcast.errors import InputError
 from roadcast.formats.files import read_json
@@ -41,7 +41,7 @@ class DriveDreamer2Recipe(SvdRecipe):
     def __init__(self, shape: Shape, licence: str | None, base: str, text_encoder: str, ring: bool) -> None:
         super().__init__(shape, licence, base)
         text_encoder = self.base.name if isinstance(self.base.info, DriveDreamer2Info) else text_encoder
-        self.text_encoder = str(Path(text_encoder).absolute()) if Path(text_encoder).exists() else text_encoder
+        self.text_encoder = lasting_name(text_encoder)
         text = read_json(find_file(self.text_encoder, f"{TEXT_ENCODER}/config.json"), dict, 1)
         if text.get("model_type") != "clip_text_model":
             raise InputError(f"{text_encoder}: its {TEXT_ENCODER} is not CLIP's, as that of Stable Diffusion 2 is")

@@ -18,7 +18,7 @@ from torch.nn.functional import mse_loss
 from roadcast.checkpoints import wan_published
 from roadcast.checkpoints.folder import CONFIG, read_info
 from roadcast.checkpoints.parts import part_file, save_parts
-from roadcast.checkpoints.published import find_file, read_tensors
+from roadcast.checkpoints.published import find_file, lasting_name, read_tensors
 from roadcast.checkpoints.wan_folder import CODEC, SAMPLING, TRANSFORMER, Footage, WanInfo, load_transformer
 from roadcast.formats.files import read_json
 from roadcast.models.wan import PATCH, MultiViewWan, WanBlock, WanConfig
@@ -56,7 +56,7 @@ class GenieDriveRecipe(FullSizeRecipe):
             map_rate=map_rate,
         )
         file = find_file(base, CONFIG)
-        self.base = str(Path(base).absolute()) if Path(base).exists() else base
+        self.base = lasting_name(base)
         self.start: WanInfo | None = read_info(file.parent, WanInfo) if "kind" in read_json(file, dict, 1) else None
         self.inherited = (
             self.start.network

@@ -12,7 +12,8 @@ from roadcast.errors import InputError
 from roadcast.formats.images import Picture, read_image
 from roadcast.formats.nuscenes import vista
 from roadcast.formats.nuscenes.reader import find_root, list_scenes, read_nuscenes
-from roadcast.formats.nuscenes.sweeps import VALIDATION_SCENES, read_sweeps
+from roadcast.formats.nuscenes.splits import VALIDATION_SCENES
+from roadcast.formats.nuscenes.sweeps import read_sweeps
 from roadcast.formats.run import Run
 from roadcast.formats.scene_file import load_scene
 from roadcast.geometry import rig
