@@ -5,6 +5,7 @@ import ctypes
 import io
 import json
 import platform
+import shutil
 import subprocess
 import sys
 import time
@@ -191,6 +192,16 @@ def test_changed_settings_are_never_mixed(scene_of, tmp_path, monkeypatch):
         batch(["a.json", {"text": CUT_IN, "name": "mine"}], out="out", overwrite=True, **TINY)
     batch(["a.json"], out="out", overwrite=True, **TINY)
     assert sorted(path.name for path in Path("out").iterdir()) == ["a", "index.json", "mine"]
+
+
+def test_a_drawn_roads_licence_is_repeated(whole, tmp_path):
+    shutil.copytree(whole[1].folder, tmp_path, dirs_exist_ok=True)
+    file = tmp_path / "cut_fog_seed1/report.json"
+    report = json.loads(file.read_text())
+    report["story"]["licence"] = "CC-BY-NC-SA-4.0"
+    file.write_text(json.dumps(report))
+    assert "The road model's licence is CC-BY-NC-SA-4.0." in str(batch(whole[0], out=tmp_path))
+    assert "licence" not in str(whole[1])
 
 
 def test_a_worker_loads_its_model_once(scene_of, tmp_path, monkeypatch):

@@ -51,13 +51,13 @@ def deliver(run: Run, recipe: dict[str, Any], out: Path) -> None:
 def _summary(out: Path) -> dict[str, Any] | None:
     """What the index says of a run, or None if no batch made it."""
     try:
-        report = json.loads((out / "report.json").read_bytes())
+        report = (run := Run(out)).report
         unused = [f'"{part}" had no effect.' for part in (report["story"] or {}).get("unused", ())]
         return {
             "batch": report["batch"],
             **{key: report["settings"][key] for key in ("cameras", "frames")},
             "labels": report["labels"],
-            "licence": report["model"]["licence"],
+            "licences": run.licences,
             "notes": report["notes"] + unused,
         }
     except (OSError, ValueError, KeyError, TypeError):

@@ -102,7 +102,8 @@ def _result(out: Path, rows: list[dict], own: dict[str, str | None], kept: int) 
         lines.append(f"All shards have done {sum(row['status'] == 'done' for row in rows)} of {len(rows)} so far.")
     if noted := sum(bool(row["notes"]) for row in done):
         lines.append(f"{out / INDEX} has notes on {noted} of them.")
-    lines += [f"The model's licence is {name}." for name in sorted({row["licence"] for row in done} - {None})]
+    licences = sorted({pair for row in done for pair in row["licences"].items()})
+    lines += [f"The {role}'s licence is {name}." for role, name in licences]
     lines += _failures(failed, "failed, which the same command tries again")
     return Batch(out, [row["name"] for row in done], failed, [], "\n".join(lines))
 
