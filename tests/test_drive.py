@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,7 @@ from roadcast.simulation.trials import comfort
 
 ROOT = Path(__file__).parent.parent
 DRIVE = "roadcast:Drive-v0"
+never_brakes = runpy.run_path(str(ROOT / "examples/never_brakes.py"))["never_brakes"]
 SMALL = {"model": "draft", "size": (56, 32)}
 EVERYTHING = ["cameras", "depth", "semantics", "occupancy", "objects", "map", "signal"]
 CUT_IN = "a car cuts in from the left and we brake"
@@ -39,10 +41,6 @@ def run(env, policy, seed=0, scenario=None, steps=1000):
         history.append(env.step(policy(observation)))
         observation = history[-1][0]
     return history
-
-
-def never_brakes(observation):
-    return rules(observation)[0], 0
 
 
 def row_of(env, observation, name):

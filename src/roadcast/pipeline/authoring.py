@@ -62,12 +62,16 @@ def author(brief: Brief, seconds: float | None = None) -> Scene:
     if _log.isEnabledFor(logging.INFO):
         _log.info(describe(script, scene))
     if unused:
-        _log.warning("These parts had no effect: %s.", ", ".join(f'"{part}"' for part in unused))
+        warn_of(unused)
     elif brief.text is not None and brief.reader == BUILT_IN_READER:
         _log.info("Every part of the sentence had an effect.")
     elif brief.text is not None:
         _log.info("The model names no part of the sentence as unused.")
     return scene.model_copy(update={"story": story})
+
+
+def warn_of(unused: list[str]) -> None:
+    _log.warning("These parts had no effect: %s.", ", ".join(f'"{part}"' for part in unused))
 
 
 def script_of(brief: Brief) -> Reading:

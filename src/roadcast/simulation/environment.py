@@ -1,9 +1,9 @@
 """The closed loop's Gymnasium face, `roadcast:Drive-v0`."""
 
 import multiprocessing
+import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import cv2
@@ -89,7 +89,7 @@ class DriveEnv(gymnasium.Env):
         given = {name: value for name, value in locals().items() if value is not None}
         asked = {name: given[name] for name in Scenario.model_fields if name in given}
         with validating(""):
-            self.settings = settings = _Settings(**{name: given.get(name) for name in _Settings.model_fields})
+            self.settings = settings = _Settings.model_validate({key: given.get(key) for key in _Settings.model_fields})
             if asked.keys() <= {"time_limit"}:
                 scenarios = [Scenario(**dict(scenario) | asked) for scenario in load_suite(suite)]
             elif suite is None:
@@ -98,7 +98,7 @@ class DriveEnv(gymnasium.Env):
                 raise InputError(f"a suite has its own scenarios; give no {min(asked.keys() - {'time_limit'})} with it")
             self.model = open_model(model if "cameras" in settings.observe else DRAFT, Options(device=device))
         self.scenarios: dict[str, Source] = {scenario.name: open_scenario(scenario) for scenario in scenarios}
-        own = load_rig(rig) if isinstance(rig, str | Path) else tuple(rig or ())
+        own = load_rig(rig) if isinstance(rig, str | os.PathLike) else tuple(rig or ())
         self._cameras = {
             name: self._chosen(own or source.rig or rigs.NUSCENES) for name, source in self.scenarios.items()
         }

@@ -1,7 +1,6 @@
 """What is driven: a sentence, a script or a recorded scene, alone or in a suite."""
 
 import contextlib
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, read_text, validating
 from roadcast.formats.scene_file import check_format, load_scene
 from roadcast.geometry.camera import Camera, Record
-from roadcast.pipeline.authoring import BUILT, DIFFUSION, Brief, network_of, script_of
+from roadcast.pipeline.authoring import BUILT, DIFFUSION, Brief, network_of, script_of, warn_of
 from roadcast.render.voxelise import levelled
 from roadcast.scene.scene import Scene
 from roadcast.simulation.route import Route
@@ -25,7 +24,6 @@ from roadcast.traffic.replay import logged_states
 
 BUILT_IN = Path(__file__).with_name("suite.json")
 MAX_SCENARIOS, MAX_TIME_LIMIT, _MAX_MEGABYTES = 1000, 600, 4
-_log = logging.getLogger(__name__)
 
 
 class Scenario(Record):
@@ -128,7 +126,7 @@ def open_scenario(scenario: Scenario) -> Source:
 def _scripted(scenario: Scenario) -> Source:
     script, unused = script_of(Brief(text=scenario.text, script=scenario.script))
     if unused:
-        _log.warning("These parts had no effect: %s.", ", ".join(f'"{part}"' for part in unused))
+        warn_of(unused)
     script = script.model_copy(update={"duration": scenario.duration or script.duration})
     road = network_of(scenario.road)
 

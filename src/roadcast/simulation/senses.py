@@ -35,7 +35,7 @@ _BITS = 4
 
 def observation_space(senses: Collection[Sense], views: int, size: tuple[int, int]) -> spaces.Dict:
     pixels, far = (views, size[1], size[0]), 10 * REACH
-    every = {
+    every: dict[str, spaces.Space] = {
         "ego": spaces.Box(-MAX_SPEED, MAX_SPEED, (4,)),
         "route": spaces.Box(-far, far, (len(_AHEAD), 2)),
         "cameras": spaces.Box(0, 255, (*pixels, 3), np.uint8),
@@ -142,7 +142,7 @@ class Senses:
                 cv2.fillPoly(planes[number], pixels, 1, shift=_BITS)
             else:
                 cv2.polylines(planes[number], pixels, False, 1, shift=_BITS)
-        return np.dstack(planes)
+        return np.dstack(list(planes))
 
 
 def _pairs(places: np.ndarray) -> Float[np.ndarray, "n 2"]:

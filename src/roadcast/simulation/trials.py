@@ -59,7 +59,7 @@ def load_policy(name: str) -> Policy:
 def run_trials(env: DriveEnv, policy: Policy, names: Sequence[str], seeds: range, folder: Path) -> Json:
     episodes = []
     for seed, name in track(itertools.product(seeds, names), "Driving", len(seeds) * len(names)):
-        scores, actions = _run(env, policy() if inspect.isclass(policy) else policy, name, seed)
+        scores, actions = _run(env, policy, name, seed)
         if not scores["passed"]:
             scores["video"] = f"{FAILURES}/{name}-{seed}.mp4"
             _film(env, name, seed, actions, folder / scores["video"])
@@ -71,7 +71,8 @@ def run_trials(env: DriveEnv, policy: Policy, names: Sequence[str], seeds: range
     }
 
 
-def _run(env: DriveEnv, act: Policy, name: str, seed: int) -> tuple[Json, list[np.ndarray]]:
+def _run(env: DriveEnv, policy: Policy, name: str, seed: int) -> tuple[Json, list[np.ndarray]]:
+    act: Any = policy() if inspect.isclass(policy) else policy
     observation, info = env.reset(seed=seed, options={"scenario": name})
     actions, motion, closest = [], [], info["time_to_collision"]
     while info["outcome"] == "driving":

@@ -32,7 +32,8 @@ class LiveTraffic:
         self.agents["length"], self.agents["width"] = np.array([t.size[:2] for t in (scene.ego, *scene.agents)]).T
         self.ego = ego = self.agents[0]
         here, soon = scene.ego.trajectory().state([0, STEP])
-        ego["x"], ego["y"], ego["heading"], ego["speed"] = *here[:3], math.dist(here[:2], soon[:2]) / STEP
+        ego["x"], ego["y"], ego["heading"] = here[:3]
+        ego["speed"] = min(math.dist(here[:2], soon[:2]) / STEP, MAX_SPEED)
         self._replay = Replay(self.agents, np.arange(first_replayed, len(self.agents)), states)
 
     def step(self, curvature: float, acceleration: float) -> None:
