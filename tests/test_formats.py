@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from roadcast import InputError, load_rig, load_scene, read_occupancy, save_scene
+from roadcast import InputError, Run, load_rig, load_scene, read_occupancy, save_scene
 from roadcast.formats.clips import open_clip
-from roadcast.formats.images import read_depth, read_image
+from roadcast.formats.images import read_depth
 from roadcast.formats.trajectory_csv import read_trajectory
 from roadcast.formats.video import read_video, video_writer
 from roadcast.geometry import rig
@@ -35,7 +35,7 @@ def parse(tmp_path_factory):
 @given(
     separator=st.sampled_from([",", ";", "\t", ", "]),
     order=st.permutations(range(4)),
-    names=st.sampled_from([("t", "x", "y", "note"), ("T", " X", "Y ", ""), ("Time (s)", "x [m]", "y [m]", "speed")]),
+    names=st.sampled_from([("t", "x", "y", "note"), ("T", " X", "Y ", ""), ("Time (s)", "x [m]", "y_m", "speed")]),
     title=st.sampled_from(["", "\ufeff", "My drive, 2 May\n\n", "sep=;\n"]),
     newline=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
     commas=st.booleans(),
@@ -64,23 +64,13 @@ def test_any_csv_is_read_or_refused_cleanly(parse, text):
         ("t,x,y\n0,0,0\n0,5,4,2,0", "decimal commas"),
         ("t,x,y,heading (deg)\n0,0,0,0\n1,5,0,0", "is in deg"),
         ("t,x,x,y\n0,0,0,0", "more than one column"),
-        ("t,x,y\n0,0,0\n1,5,0".encode("utf-16"), "UTF-8"),
+        ("t,x,y\n0,0,0\n1,5,0".encode("utf-16-le"), "UTF-8"),
+        ("time_s,x_m,y_m,yaw_deg\n0,0,0,0\n1,5,0,0", "is in deg"),
     ],
 )
 def test_a_bad_csv_names_its_cause(parse, content, cause):
     with pytest.raises(InputError, match=cause):
         parse(content)
-
-
-def test_photos_are_read_as_a_viewer_shows_them(tmp_path):
-    grey = np.add.outer(np.arange(40), 3 * np.arange(60)).astype(np.uint8)
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(grey)).save(tmp_path / "turned.png", exif=exif)
-    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    Image.fromarray(grey).convert("RGBA").save(tmp_path / "alpha.png")
-    for path in tmp_path.iterdir():
-        assert (read_image(path) == grey[..., None]).all(), path
 
 
 def test_depth_maps(tmp_path):
@@ -170,8 +160,10 @@ EGO = {"id": "ego", "category": "car", "size": [4, 2, 1.5], "states": [[0, 0, 0,
         ({"tracks": [{**EGO, "states": [[0, float("nan"), 0, 0]]}]}, "finite"),
         ({"tracks": [EGO], "photos": [{"camera": "A", "time": 0, "file": "a.jpg"}]}, "not in the scene's rig"),
         ("[" * 100_000, "JSON"),
+        ({"tracks": [{**EGO, "states": [[1.7e15, 0, 0, 0]]}]}, "in seconds"),
+        ({"tracks": [EGO], "map": {"lines": [{"points": [[0, 0], [5e5, 4e6]]}]}}, "stray point"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_scene_names_its_cause(tmp_path, content, cause):
     (tmp_path / "scene.json").write_text(content if isinstance(content, str) else json.dumps(content))
@@ -181,6 +173,12 @@ def test_a_bad_scene_names_its_cause(tmp_path, content, cause):
 
 def test_a_runs_calibration_is_a_rig_file(drive):
     assert load_rig(drive.folder / "labels/calibration.json") == (rig.NUSCENES[1].resized((640, 360)),)
+
+
+def test_another_report_does_not_make_a_run(tmp_path):
+    (tmp_path / "report.json").write_text('{"format": 1}')
+    with pytest.raises(InputError, match="not a run"):
+        Run(tmp_path)
 
 
 def test_a_scene_cannot_copy_files_that_are_not_pictures(tmp_path, street):

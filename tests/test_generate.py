@@ -169,7 +169,7 @@ def test_a_history_of_grids_is_forecast_and_rendered_at_the_cars_own_speed(tmp_p
         ("--scene street --fps nan", "fps"),
         ("--scene street --start -4", "outside the scene"),
         ("--scene street --speed 3", "speed applies only"),
-        ("--scene broken.jpg", "UTF-8"),
+        ("--scene broken.jpg", "Invalid JSON"),
         ("--scene street --steps 5", "1 to 4 steps"),
         ("--scene street --steps 5 --model draft", "1 to 4 steps"),
         ("--scene street --fast", "cannot use --fast"),

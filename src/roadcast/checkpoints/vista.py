@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-import yaml
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, PositiveInt
 from torch import nn
 
@@ -16,7 +15,8 @@ from roadcast.checkpoints.published import find_file, read_tensors
 from roadcast.checkpoints.svd_folder import IMAGE_ENCODER, UNET, VAE, SvdInfo
 from roadcast.checkpoints.vista_names import PREFIXES, REFERENCE_ENCODER, UNUSED, Tensors
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_text, staged_folder, validating
+from roadcast.formats.files import PathLike, staged_folder, validating
+from roadcast.formats.yaml_file import read_yaml
 from roadcast.models.noise import Guidance, Sampling
 from roadcast.models.svd import ImageEncoderConfig, VaeConfig
 from roadcast.models.vista import Vista, VistaConfig
@@ -108,10 +108,7 @@ class _Sizes(BaseModel):
 
 def read_sizes(config: Path) -> list[VistaInfo]:
     """From the authors' YAML, or from a file with the sections of `_Sizes`, at its top or under several names."""
-    try:
-        content = yaml.safe_load(read_text(config, 1))
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{config}: is neither YAML nor JSON") from error
+    content = read_yaml(config)
     if not isinstance(content, dict):
         raise InputError(f"{config}: is not a config of Vista, such as the authors' configs/inference/vista.yaml")
     named = [section for section in content.values() if isinstance(section, dict) and "unet" in section]

@@ -9,16 +9,15 @@ import os
 import re
 import reprlib
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
-import yaml
-
 from roadcast.errors import InputError
-from roadcast.formats.files import require_file
+from roadcast.formats.files import read_json, read_lines
 from roadcast.formats.images import SUFFIXES
+from roadcast.formats.yaml_file import read_yaml
 
 FORMAT = 1
 MAX_MEGABYTES = 32
@@ -42,21 +41,20 @@ class BatchList(NamedTuple):
 
 def read_batch_list(path: Path, settings: Collection[str]) -> BatchList:
     """`settings` are the names by which a table's header is known. Values are not checked here."""
-    require_file(path, MAX_MEGABYTES)
     suffix = path.suffix.lower()
-    decoded = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None or suffix in (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".rtf") or "\0" in str(decoded):
-        raise InputError(f"{path}: is not plain text; save it as CSV or text, in UTF-8")
-    text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", str(decoded)).removeprefix("\ufeff"))
+    if suffix == ".json":
+        content = read_json(path, Any, MAX_MEGABYTES)
+    elif suffix in (".yaml", ".yml"):
+        content = read_yaml(path, as_text=True)
+    else:
+        content = read_lines(path, MAX_MEGABYTES)
     try:
-        if suffix == ".json":
-            return as_batch_list(json.loads(text))
+        if suffix in (".json", ".yaml", ".yml"):
+            return as_batch_list(content)
         if suffix == ".jsonl":
-            return as_batch_list(json.loads(f"[{','.join(filter(str.strip, text.splitlines()))}]"))
-        if suffix in (".yaml", ".yml"):  # as text, like a table's cells, so that the name 007 stays what it is
-            return as_batch_list(yaml.load(text, yaml.BaseLoader))
-        return BatchList({}, list(_table_or_lines(text, suffix in (".csv", ".tsv"), settings)))
-    except (ValueError, yaml.YAMLError, csv.Error, RecursionError) as error:
+            return as_batch_list(json.loads(f"[{','.join(filter(str.strip, content))}]"))
+        return BatchList({}, list(_table_or_lines("\n".join(content), suffix in (".csv", ".tsv"), settings)))
+    except (ValueError, csv.Error, RecursionError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
 
 
@@ -80,7 +78,7 @@ def tidy(fields: Mapping[Any, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     edit = {}
     for given, value in fields.items():
-        key, value = _key(given), value.strip() if isinstance(value, str) else value
+        key, value = _key(given), _composed(value) if isinstance(value, str) else value
         is_blank = value in BLANK if isinstance(value, str) else isinstance(value, float) and math.isnan(value)
         if key in _REMARKS or value is None or is_blank:
             continue
@@ -91,6 +89,11 @@ def tidy(fields: Mapping[Any, Any]) -> dict[str, Any]:
     return found | {"edit": edit} if edit else found
 
 
+def _composed(text: str) -> str:
+    """macOS spells an accented letter as two characters."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
 def _key(name: object) -> str:
     key = re.sub(r"[\s._-]+", "_", str(name).lower()).strip("_")
     return _ALIASES.get(key, key)
@@ -98,11 +101,11 @@ def _key(name: object) -> str:
 
 def _source(item: str | os.PathLike) -> dict[str, Any]:
     """A line is a file if it ends as one does, or is a path without spaces."""
-    line = os.fspath(item).strip()
+    line = _composed(os.fspath(item))
     suffix = Path(line).suffix.lower()
     if suffix in SUFFIXES:
         return {"image": line}
-    is_path = not isinstance(item, str) or suffix == ".json" or re.fullmatch(r"\S*[/\\]\S*|.*[/\\]", line)
+    is_path = not isinstance(item, str) or suffix == ".json" or re.fullmatch(r"(?=.*[/\\])\S*|.*[/\\]", line)
     return {"scene" if is_path else "text": line}
 
 
@@ -139,14 +142,14 @@ def _rows(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int
 def _table(rows: Iterator[tuple[int, list[str]]], separator: str) -> Iterator[Entry]:
     header = next(rows)[1]
     keys = list(map(_key, header))
-    if repeated := [key for key in keys if key and keys.count(key) > 1]:
+    if repeated := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise InputError(f"more than one column is named {repeated[0]}")
     for number, cells in rows:
         if cells == header:
             continue
         if len(header) == 1:
             cells = [f"{separator} ".join(filter(None, cells))]
-        if any(cell and not key for key, cell in itertools.zip_longest(keys[1:], cells[1:])):
+        if any(cell and not key for key, cell in itertools.zip_longest(keys[1 : len(cells)], cells[1:])):
             raise InputError(f"line {number} has a cell under no heading; quote a sentence that holds {separator!r}")
         if fields := tidy({key: cell for key, cell in zip(keys, cells, strict=False) if key}):
             yield Entry(f"line {number}", fields)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Integer, UInt8
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_json, read_text
+from roadcast.formats.files import PathLike, read_json, read_lines, read_text
 from roadcast.scene.classes import CLASSES, ROAD
 
 Classes: TypeAlias = PathLike | Mapping[Any, str]
@@ -42,6 +42,7 @@ BUILT_IN = {
 }  # fmt: skip
 _SPELLINGS = {"drivable_surface": "driveable_surface", "man_made": "manmade", "other": "others"}
 _LISTED = 8
+_COLUMNS = 32  # that are looked at
 
 
 class ClassMapping:
@@ -67,11 +68,10 @@ class ClassMapping:
             return BUILT_IN[str(classes).lower()].items()
         if not (path := Path(classes)).exists():
             raise InputError(f"unknown classes {str(classes)!r}: give {', '.join(BUILT_IN)} or a file that exists")
-        text = read_text(path, 1)
-        if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
+        if path.suffix.lower() == ".json" or read_text(path, 1).lstrip().startswith("{"):
             return read_json(path, dict[str, str], 1).items()
         try:
-            return _table(text.splitlines(), path)
+            return _table(read_lines(path, 1), path)
         except csv.Error as error:
             raise InputError(f"{path}: {error}") from error
 
@@ -101,10 +101,10 @@ def _label(cell: object) -> int | None:
 
 def _table(lines: list[str], path: Path) -> list[tuple[str, str]]:
     """The ids are the column of whole numbers and the classes that of Occ3D's names; a header settles any doubt."""
-    lines = [line.strip(" ") for line in lines if not line.startswith("# ")]
+    lines = [line.strip(" ") for line in lines if line and not line.startswith("# ")]
     readings = [
-        [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
-        for separator in ",;\t|: "
+        [[cell.strip() for cell in row[:_COLUMNS]] for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
+        for mark in ",;\t|: "
     ]
     rows = [row for row in max(readings, key=lambda rows: sum(map(_is_entry, rows))) if any(row)]
     start = next((index for index, row in enumerate(rows) if any(_id(cell) is not None for cell in row)), len(rows))

@@ -8,11 +8,16 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from bs4 import UnicodeDammit
 from pydantic import TypeAdapter, ValidationError
 
 from roadcast.errors import InputError
 
 MEGABYTE = 2**20
+MAX_LINES, MAX_LINE = 2**20, 2**15  # as many rows as a spreadsheet has; characters
+MAX_JSON_VALUES = 8_000_000
+_DOCUMENTS = (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".rtf")
+_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")  # left in a folder that someone has looked at
 PathLike = str | os.PathLike[str]
 
 
@@ -24,11 +29,21 @@ def require_file(path: Path, megabytes: float = float("inf")) -> None:
 
 
 def read_text(path: Path, megabytes: int) -> str:
+    """From UTF-8, or from what Windows saves: UTF-16 with its mark, or Windows-1252. Lines end in a line feed."""
     require_file(path, megabytes)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text or path.suffix.lower() in _DOCUMENTS:
+        raise InputError(f"{path}: is not plain text; save it as CSV or text, in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path, megabytes: int) -> list[str]:
+    lines = read_text(path, megabytes).removesuffix("\n").split("\n", MAX_LINES)
+    if len(lines) > MAX_LINES:
+        raise InputError(f"{path}: has more than the limit of {MAX_LINES:,} lines")
+    if max(map(len, lines)) > MAX_LINE:
+        raise InputError(f"{path}: has a line longer than the limit of {MAX_LINE:,} characters")
+    return lines
 
 
 @contextlib.contextmanager
@@ -37,20 +52,25 @@ def validating(source: object) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
+        first = error.errors(include_url=False)[0]
+        place = ".".join(str(part)[:80] for part in first["loc"])
         message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "json_invalid" and "invalid escape" in message:
+            message += "; write paths with / in place of \\"
         raise InputError(": ".join(filter(None, [str(source), place, message]))) from error
 
 
 def read_json(path: Path, kind: Any, megabytes: int) -> Any:
+    text = read_text(path, megabytes)
+    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise InputError(f"{path}: holds more than the limit of {MAX_JSON_VALUES:,} values")
     with validating(path):
-        return TypeAdapter(kind).validate_json(read_text(path, megabytes))
+        return TypeAdapter(kind).validate_json(text)
 
 
 def _beside(path: Path, role: str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name[:100]}.{role}-{secrets.token_hex(4)}")
+    return path.with_name(f".{path.name[:50]}.{role}-{secrets.token_hex(4)}")
 
 
 @contextlib.contextmanager
@@ -71,7 +91,7 @@ def check_output_folder(path: Path, overwrite: bool, names: Collection[str]) -> 
     if Path.cwd().is_relative_to(path.resolve()) or os.path.ismount(path):
         raise InputError(f"{path}: is a mount point or holds the current folder; name a new folder inside it")
     if path.exists() and any(path.iterdir()):
-        if others := sorted({entry.name for entry in path.iterdir()} - {*names, ".DS_Store"}):
+        if others := sorted({entry.name for entry in path.iterdir()} - {*names, *_FILE_MANAGERS}):
             raise InputError(
                 f"{path}: is not empty, and holds {others[0]}, which is not ours to replace; choose another folder"
             )
@@ -84,14 +104,16 @@ def staged_folder(path: Path, overwrite: bool, names: Collection[str]) -> Iterat
     """Yields a folder to fill, which becomes `path` if the block succeeds."""
     check_output_folder(path, overwrite, names)
     path = path.resolve()
-    staging = _beside(path, "partial")
-    staging.mkdir()
+    staging, previous = _beside(path, "partial"), _beside(path, "previous")
     try:
+        staging.mkdir()
         yield staging
         check_output_folder(path, overwrite, names)
-        previous = path.rename(_beside(path, "previous")) if path.exists() else None
+        if path.exists():
+            path.rename(previous)
         staging.rename(path)
-        if previous:
-            shutil.rmtree(previous)
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        if previous.exists() and not path.exists():  # stopped between the two renames
+            previous.rename(path)
+        for leftover in (staging, previous):
+            shutil.rmtree(leftover, ignore_errors=True)

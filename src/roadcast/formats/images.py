@@ -1,5 +1,7 @@
 """Photos and depth maps."""
 
+import contextlib
+import io
 import re
 import tokenize
 import zipfile
@@ -9,22 +11,26 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pillow_heif
 from jaxtyping import Float, UInt8
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from roadcast.errors import InputError
 from roadcast.formats.files import require_file
 from roadcast.geometry.camera import MAX_SIDE
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".ppm", ".pgm"}
+SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".ppm", ".pgm"}
 MAX_PIXELS = 80_000_000
 MIN_SIDE = 32
 DEPTH_STEPS = 256
 """Per metre in a 16-bit depth picture, as in KITTI."""
-ARRAY_ERRORS = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "PPM")
+ARRAY_ERRORS = (OSError, ValueError, EOFError, OverflowError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "HEIF", "PPM")
+_BLACK = 2**12  # a 16-bit picture that stays below this holds fewer bits, unscaled
 
 Picture = UInt8[np.ndarray, "height width 3"]
+
+pillow_heif.register_heif_opener()
 
 
 def _open(path: Path) -> Image.Image:
@@ -35,25 +41,42 @@ def _open(path: Path) -> Image.Image:
                 return ImageOps.exif_transpose(image)
     except Image.DecompressionBombError:
         pass
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path}: not a readable image ({', '.join(_FORMATS)} are read): {error}") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{path}: not a readable image; {', '.join(_FORMATS)} are read") from error
+    except Exception as error:  # each decoder fails in its own way
+        raise InputError(f"{path}: not a readable image: {' '.join(str(error).split())}") from error
     raise InputError(f"{path}: larger than the limits of {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE} pixels a side")
 
 
 def read_image(path: Path) -> Picture:
-    """As RGB, the way up that a viewer shows it."""
-    image = _open(path)
+    """As a viewer shows it."""
+    return as_picture(_open(path), path)
+
+
+def as_picture(image: Image.Image, source: object) -> Picture:
+    """In 8-bit sRGB, without transparency."""
     if min(image.size) < MIN_SIDE:
-        raise InputError(f"{path}: {image.width}x{image.height} is too small; each side needs {MIN_SIDE} pixels")
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        raise InputError(f"{source}: {image.width}x{image.height} is too small; each side needs {MIN_SIDE} pixels")
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these greys rather than scale them
+        given = np.asarray(image)
+        levels = given * 65535 if image.mode == "F" else given
+        if not (levels.min() >= 0 and _BLACK <= levels.max() < 2**16):
+            raise InputError(
+                f"{source}: its grey levels run from {given.min():g} to {given.max():g}; stretch them over 16 bits, "
+                "or save it with 8"
+            )
+        image = Image.fromarray((levels // 256).astype(np.uint8))
+    elif profile := image.info.get("icc_profile"):  # such as a phone's Display P3
+        with contextlib.suppress(ImageCms.PyCMSError):  # a viewer ignores a broken one too
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     return np.array(image.convert("RGB"))
 
 
 def read_classes(path: Path) -> UInt8[np.ndarray, "height width"]:
     """A class number for each pixel, stored as a grey level or as an index into a palette."""
     image = _open(path)
-    numbers = np.atleast_3d(image)[..., : 3 if image.mode.startswith("RGB") else 1]
+    numbers = np.atleast_3d(np.asarray(image))[..., : 3 if image.mode.startswith("RGB") else 1]
     if (numbers != numbers[..., :1].astype(np.uint8)).any():
         raise InputError(f"{path}: labels must be class numbers up to 255, not colours")
     return numbers[..., 0].astype(np.uint8)

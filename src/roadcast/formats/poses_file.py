@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_text, staged_file
+from roadcast.formats.files import PathLike, read_lines, staged_file
 from roadcast.geometry import pose
 from roadcast.occupancy.sequence import INTERVAL, Poses
 
@@ -47,11 +47,10 @@ def _matrices(path: Path) -> tuple[Poses, list[int]]:
     """The file's matrices, unchecked, and the line on which each begins."""
     rows: dict[int, list[float]] = {}
     header: list[str] = []
-    for number, line in enumerate(read_text(path, MAX_MEGABYTES).splitlines(), 1):
-        cells = _cells(line)
-        values = [_number(cell) for cell in cells]
-        if not cells or cells == header:
+    for number, line in enumerate(read_lines(path, MAX_MEGABYTES), 1):
+        if not line or not (cells := _cells(line)) or cells == header:
             continue
+        values = [_number(cell) for cell in cells]
         if not rows and (2 * values.count(None) >= len(values) or values == list(range(max(len(values), 12)))):
             header = cells
         elif None in values:

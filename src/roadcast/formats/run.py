@@ -56,6 +56,8 @@ class Run:
         self.folder = Path(folder)
         check_format(self.folder / "report.json", 16, FORMAT)
         self.report: dict[str, Any] = read_json(self.folder / "report.json", dict[str, Any], 16)
+        if not isinstance(settings := self.report.get("settings"), dict) or "cameras" not in settings:
+            raise InputError(f"{folder}: is not a run; roadcast generate and roadcast batch write them")
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"

@@ -3,17 +3,21 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel
+import numpy as np
+from pydantic import AfterValidator, BaseModel
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera, Record
+from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Scene
 
 FORMAT = 1
 MAX_MEGABYTES = 256
+MAX_KILOMETRES = 1000
 
 
 class _Versioned(BaseModel):
@@ -25,6 +29,14 @@ class _RigFile(Record):
     cameras: rig.Rig
 
 
+def with_slashes(name: PathLike) -> str:
+    """A file's name as a scene or a list gives it, which may have been written on Windows."""
+    return str(name).replace("\\", "/")
+
+
+ListedPath = Annotated[str, AfterValidator(with_slashes)]
+
+
 def check_format(path: Path, megabytes: int, newest: int = FORMAT) -> None:
     if (version := read_json(path, _Versioned, megabytes).format) > newest:
         raise InputError(f"{path}: has format {version}, which a newer roadcast wrote; this one reads up to {newest}")
@@ -34,7 +46,22 @@ def load_scene(path: PathLike) -> Scene:
     """Read a `scene.json`, or the one in a folder."""
     file = Path(path) / "scene.json" if Path(path).is_dir() else Path(path)
     check_format(file, MAX_MEGABYTES)
-    return _with_files(read_json(file, Scene, MAX_MEGABYTES), lambda name: file.absolute().parent / name)
+    scene = read_json(file, Scene, MAX_MEGABYTES)
+    if (across := _span(scene.map) / 1000) > MAX_KILOMETRES:
+        raise InputError(
+            f"{file}: its map spans {across:,.0f} km, and the limit is {MAX_KILOMETRES:,}; look for a stray point"
+        )
+    return _with_files(scene, lambda name: file.absolute().parent / with_slashes(name))
+
+
+def _span(road: RoadMap) -> float:
+    areas = (*road.drivable, *road.walkways, *road.crossings)
+    paths = [
+        *(area.outline for area in areas),
+        *(line.points for line in road.lines),
+        *(lane.centre for lane in road.lanes),
+    ]
+    return float(np.ptp(np.concatenate(paths), axis=0).max()) if paths else 0.0
 
 
 def save_scene(scene: Scene, path: PathLike, overwrite: bool = False) -> None:

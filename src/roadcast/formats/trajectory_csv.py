@@ -8,21 +8,22 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_text
+from roadcast.formats.files import PathLike, read_lines
 from roadcast.geometry.trajectory import PRESETS, Trajectory
 
 MAX_MEGABYTES = 32
 _HEADER_WITHIN = 50  # lines
 _UNITS = {"t": {"s", "sec", "seconds"}, "x": {"m"}, "y": {"m"}, "heading": {"rad", "radians"}}
 _ALIASES = {"time": "t", "yaw": "heading"}
-_HEADING = re.compile(r"([^(\[]*)(?:[(\[](.*)[)\]])?")  # a name, then perhaps a unit in brackets
+_HEADING = re.compile(r"([^(\[]*?)(?:[(\[](.*)[)\]]|_([mun]?s|sec|[cm]?m|ft|rad|deg))?")  # a name, then perhaps a unit
 
 
 def read_trajectory(path: Path) -> Trajectory:
+    lines = read_lines(path, MAX_MEGABYTES)
     try:
-        return Trajectory.from_path(_rows(read_text(path, MAX_MEGABYTES).splitlines()))
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
+        return Trajectory.from_path(_rows(lines))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def _rows(lines: list[str]) -> list[list[float]]:
@@ -38,11 +39,11 @@ def _rows(lines: list[str]) -> list[list[float]]:
     rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = _cells(line, separator)
-        if not any(cells) or line.startswith("# ") or list(map(_name_and_unit, cells)) == header:
+        if not any(cells) or line.startswith("# ") or line.lstrip("# ") == lines[start].lstrip("# "):
             continue
         if any(cells[len(header) :]):
             raise InputError(f"line {number} has more cells than the header; are its decimal commas unquoted?")
-        cells += [""] * (len(header) - len(cells))
+        cells += [""] * (max(columns) + 1 - len(cells))
         rows.append([_number(cells[column], names[column], number) for column in columns])
     return rows
 
@@ -63,7 +64,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _name_and_unit(cell: str) -> tuple[str, str]:
     match = _HEADING.fullmatch(cell.lower())
-    name, unit = (match[1].strip(), (match[2] or "").strip()) if match else (cell, "")
+    name, unit = (match[1].strip(), (match[2] or match[3] or "").strip()) if match else (cell, "")
     return _ALIASES.get(name, name), unit
 
 

@@ -1,6 +1,8 @@
 """Video files, through PyAV."""
 
 import contextlib
+import functools
+import logging
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -12,36 +14,70 @@ from roadcast.errors import InputError
 from roadcast.formats.files import require_file
 from roadcast.formats.images import MIN_SIDE, Picture
 
+MAX_PIXELS = 8192 * 4352
 # Plain containers only: playlists could name other files or addresses.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc,gif"}
 _BT601 = 6
+_HDR = (16, 18)  # the transfer functions PQ and HLG
 _SLICES = 4  # fixed, since the encoder's default makes the bytes depend on the number of cores
+_log = logging.getLogger(__name__)
 
 
 def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
-    """Each frame's time from the first, and a call that gives its pixels the way up that a player shows them."""
+    """Each frame's time from the first, and a call that gives its pixels as a player shows them."""
     require_file(path)
+    with _decoding(path), path.open("rb") as file, av.open(file, mode="r", container_options=_OPTIONS) as container:
+        stream = _video_stream(container, path)
+        step, stretch = 1 / float(stream.guessed_rate or 25), float(stream.sample_aspect_ratio or 1)
+        unstamped = container.format.name == "avi" and stream.codec_context.has_b_frames  # in the order of decoding
+        time, start = -step, None
+        for frame in container.decode(stream):
+            size = (round(frame.width * stretch), frame.height)
+            _check_size(path, *size)
+            stamp = None if unstamped else frame.time
+            if stamp is not None and (start is None or stamp - start < time):  # joined recordings restart the clock
+                start = stamp - (time + step)
+            time = time + step if stamp is None or start is None else stamp - start
+            yield time, functools.partial(_pixels, path, frame, size[0])
+        if time < 0:
+            raise InputError(f"{path}: has no frames")
+
+
+@contextlib.contextmanager
+def _decoding(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file, av.open(file, mode="r", container_options=_OPTIONS) as container:
-            if not container.streams.video:
-                raise InputError(f"{path}: has no video stream")
-            stream = container.streams.video[0]
-            stream.codec_context.thread_type = "AUTO"
-            start = None
-            for index, frame in enumerate(container.decode(stream)):
-                if min(frame.width, frame.height) < MIN_SIDE:
-                    raise InputError(f"{path}: too small; each side needs {MIN_SIDE} pixels")
-                time = float(index / (stream.guessed_rate or 25) if frame.time is None else frame.time)
-                start = time if start is None else start
-                yield time - start, lambda frame=frame: _pixels(frame)  # type: ignore[misc]
-            if start is None:
-                raise InputError(f"{path}: has no frames")
+        yield
     except (av.FFmpegError, OSError) as error:
-        raise InputError(f"{path}: not a readable video: {error.strerror}") from error
+        raise InputError(f"{path}: not a readable video, or cut short: {error.strerror}") from error
 
 
-def _pixels(frame: av.VideoFrame) -> Picture:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+def _video_stream(container: av.container.InputContainer, path: Path) -> av.VideoStream:
+    if not container.streams.video:
+        raise InputError(f"{path}: has no video stream")
+    stream = container.streams.video[0]
+    if (codec := stream.codec_context) is None:
+        raise InputError(f"{path}: its codec is not one that FFmpeg reads; export it as H.264")
+    if codec.width:
+        _check_size(path, codec.width, codec.height)
+    if codec.color_trc in _HDR:
+        _warn_of_hdr(path)
+    codec.thread_type, codec.options = "AUTO", {"max_pixels": str(MAX_PIXELS)}
+    return stream
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if min(width, height) < MIN_SIDE or width * height > MAX_PIXELS:
+        raise InputError(f"{path}: is {width}x{height}; a video needs from {MIN_SIDE} pixels a side up to 8K")
+
+
+@functools.cache
+def _warn_of_hdr(path: Path) -> None:
+    _log.warning("%s is HDR and is read without tone mapping, so it looks pale; export it as SDR.", path)
+
+
+def _pixels(path: Path, frame: av.VideoFrame, width: int) -> Picture:
+    with _decoding(path):
+        return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24", width=width), round(frame.rotation / 90)))
 
 
 @contextlib.contextmanager

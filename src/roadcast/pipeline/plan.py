@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from roadcast.errors import InputError
 from roadcast.formats.clips import Clip, open_clip
-from roadcast.formats.images import MIN_SIDE, Picture, read_depth, read_image, write_png
+from roadcast.formats.images import MIN_SIDE, Picture, as_picture, read_depth, read_image, write_png
 from roadcast.formats.scene_file import load_rig, load_scene
 from roadcast.formats.trajectory_csv import choose_trajectory
 from roadcast.geometry import rig
@@ -150,8 +150,10 @@ def rig_for(request: Request, own: tuple[Camera, ...] | None, has_photos: bool) 
 def _one_frame(image: object) -> Frames:
     if isinstance(image, str | os.PathLike):
         pixels: Picture = read_image(Path(image))
+    elif isinstance(image, Image.Image):
+        pixels = as_picture(ImageOps.exif_transpose(image), "the image")
     else:
-        pixels = np.asarray(image.convert("RGB") if isinstance(image, Image.Image) else image)
+        pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or min(pixels.shape[:2]) < MIN_SIDE:
         raise InputError(
             f"an image array must be uint8 RGB, at least {MIN_SIDE}x{MIN_SIDE}x3, not {pixels.dtype} {pixels.shape}"

@@ -9,11 +9,12 @@ from jaxtyping import Float
 from pydantic import Field, PositiveFloat
 
 from roadcast.geometry.camera import Record
+from roadcast.scene.items import Items
 
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 Point = tuple[Coordinate, Coordinate]
-Polyline = Annotated[list[Point], Field(min_length=2)]
-Ring = Annotated[list[Point], Field(min_length=3)]
+Polyline = Annotated[Items[Point], Field(min_length=2)]
+Ring = Annotated[Items[Point], Field(min_length=3)]
 Aspect = Literal["red", "amber", "green"]
 Side = Literal["left", "right"]
 Setting = Literal["town", "country"]
@@ -21,7 +22,7 @@ Setting = Literal["town", "country"]
 
 class Area(Record):
     outline: Ring
-    holes: list[Ring] = Field(default_factory=list)
+    holes: Items[Ring] = Field(default_factory=list)
 
     def polygon(self) -> shapely.Geometry:
         return shapely.make_valid(shapely.Polygon(self.outline, self.holes), method="structure", keep_collapsed=False)
@@ -41,7 +42,7 @@ class Lane(Record):
     centre: Polyline
     """In the direction of travel."""
     width: PositiveFloat = 3.5
-    successors: list[str] = Field(default_factory=list)
+    successors: Items[str] = Field(default_factory=list)
     speed_limit: Annotated[float, Field(gt=0, le=100)] | None = None
     """In m/s."""
 
@@ -53,9 +54,9 @@ class Signal(Record):
     position: Point
     heading: float
     """The direction of the traffic that it faces."""
-    lanes: list[str] = Field(default_factory=list)
+    lanes: Items[str] = Field(default_factory=list)
     """It holds traffic at the ends of these."""
-    states: list[tuple[float, Aspect]] = Field(default_factory=list)
+    states: Items[tuple[float, Aspect]] = Field(default_factory=list)
     """From which time on a light shows what. The first also holds earlier; with none, the light is dark."""
 
     def aspect(self, time: float) -> Aspect | None:
@@ -64,12 +65,12 @@ class Signal(Record):
 
 
 class RoadMap(Record):
-    drivable: list[Area] = Field(default_factory=list)
-    walkways: list[Area] = Field(default_factory=list)
-    crossings: list[Area] = Field(default_factory=list)
-    lines: list[Line] = Field(default_factory=list)
-    lanes: list[Lane] = Field(default_factory=list)
-    signals: list[Signal] = Field(default_factory=list)
+    drivable: Items[Area] = Field(default_factory=list)
+    walkways: Items[Area] = Field(default_factory=list)
+    crossings: Items[Area] = Field(default_factory=list)
+    lines: Items[Line] = Field(default_factory=list)
+    lanes: Items[Lane] = Field(default_factory=list)
+    signals: Items[Signal] = Field(default_factory=list)
     keep: Side = "right"
     """The side of the road that traffic drives on."""
     setting: Setting = "town"

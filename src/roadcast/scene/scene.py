@@ -12,6 +12,7 @@ from roadcast.geometry import pose
 from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import Rig
 from roadcast.geometry.trajectory import Trajectory
+from roadcast.scene.items import Items
 from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.story import Story
 from roadcast.scene.tracks import EGO, REAR_AXLE_OFFSET, Track, box_from_ego, ego_track
@@ -56,10 +57,10 @@ class Scene(Record):
     rear_axle_offset: Annotated[float, Field(ge=-50, le=50)] = REAR_AXLE_OFFSET
     """From the centre of the ego's box back to its rear axle."""
     map: RoadMap = RoadMap()
-    tracks: Annotated[list[Track], Field(max_length=MAX_TRACKS)]
+    tracks: Annotated[Items[Track], Field(max_length=MAX_TRACKS)]
     rig: Rig | None = None
-    photos: list[Photo] = Field(default_factory=list)
-    occupancy: list[Occupancy] = Field(default_factory=list)
+    photos: Items[Photo] = Field(default_factory=list)
+    occupancy: Items[Occupancy] = Field(default_factory=list)
     forecaster: dict[str, str | None] | None = None
     """The model that made the grids, with its licence."""
     story: Story | None = None

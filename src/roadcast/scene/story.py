@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from roadcast.geometry.camera import Record
+from roadcast.scene.items import Items
 
 
 class Event(Record):
@@ -19,14 +20,14 @@ class Event(Record):
 
 class Story(Record):
     script: dict[str, Any]
-    events: list[Event]
+    events: Items[Event]
     road: str
     """Where the map came from."""
     draws: int = 1
     """How many samples were drawn until one passed the checks."""
     sentence: str | None = None
     reader: str | None = None
-    unused: list[str] = Field(default_factory=list)
+    unused: Items[str] = Field(default_factory=list)
     """The parts of the sentence that had no effect."""
     licence: str | None = None
     """That of the model that drew the road."""

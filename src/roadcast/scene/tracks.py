@@ -10,6 +10,7 @@ from roadcast.geometry import pose
 from roadcast.geometry.camera import Record
 from roadcast.geometry.trajectory import Trajectory
 from roadcast.scene.classes import Category
+from roadcast.scene.items import Items
 
 EGO = "ego"
 EGO_SIZE = (4.1, 1.75, 1.55)
@@ -40,11 +41,11 @@ class Track(Record):
     category: Category
     size: tuple[Length, Length, Length]
     """Length, width, height."""
-    states: Annotated[list[list[float]], Field(min_length=1)]
+    states: Annotated[Items[Items[float]], Field(min_length=1)]
     """Rows `t, x, y, heading` of the box's centre; `z`, `pitch` and `roll` may follow."""
     colour: tuple[Channel, Channel, Channel] | None = None
     """Of its paint or clothes, in sRGB. By default the scene's seed chooses."""
-    scale: Annotated[list[tuple[float, Annotated[float, Field(ge=0, le=1)]]], Field(min_length=1)] | None = None
+    scale: Annotated[Items[tuple[float, Annotated[float, Field(ge=0, le=1)]]], Field(min_length=1)] | None = None
     """Rows of a time and the share of `size` that is drawn then, for something that comes or goes gradually."""
     simulated: bool | None = None
     """It is drawn even in a scene with photos, and never taken from them."""
@@ -58,6 +59,8 @@ class Track(Record):
         rows = np.array(states)
         if (np.diff(rows[:, 0]) <= 0).any():
             raise ValueError("times must increase from row to row")
+        if np.abs(rows[:, 0]).max() > 1e11:
+            raise ValueError("times must be in seconds")
         if np.abs(rows[:, 1:]).max() > 1e8:
             raise ValueError("positions must be within 100,000 km of the origin")
         return states

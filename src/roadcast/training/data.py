@@ -11,14 +11,16 @@ from pydantic import Field, PositiveFloat
 from roadcast.errors import InputError
 from roadcast.formats.clips import FOLDER_FPS, Clip, open_clip
 from roadcast.formats.images import in_order, list_images
+from roadcast.formats.scene_file import ListedPath
 from roadcast.geometry.camera import Intrinsics, Record
 from roadcast.pipeline.recordings import Footage, clip_camera, follow, pick_frames
+from roadcast.scene.items import Items
 
 Bonnet = Annotated[float, Field(ge=0, le=0.5)]
 
 
 class ClipSource(Record):
-    path: str
+    path: ListedPath
     """A video, a KITTI-style clip, a folder of frames, or a pattern such as `frames/a_*.jpg`."""
     fps: PositiveFloat = FOLDER_FPS
     intrinsics: Intrinsics | None = None
@@ -43,7 +45,7 @@ class ClipSource(Record):
 
 
 class StillSource(Record):
-    path: str
+    path: ListedPath
     """A photo, a folder of them or a pattern."""
     bonnet: Bonnet = 0.0
 
@@ -57,8 +59,8 @@ class StillSource(Record):
 class TrainingData(Record):
     format: Literal[1] = 1
     licence: str | None = None
-    clips: list[ClipSource] = Field(default_factory=list)
-    stills: list[StillSource] = Field(default_factory=list)
+    clips: Items[ClipSource] = Field(default_factory=list)
+    stills: Items[StillSource] = Field(default_factory=list)
 
 
 def join_licences(*licences: str | None) -> str | None:

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Literal
 
 from roadcast.formats.nuscenes.reader import read_nuscenes
-from roadcast.formats.scene_file import load_scene
+from roadcast.formats.scene_file import ListedPath, load_scene
 from roadcast.geometry.camera import Record
 from roadcast.scene.scene import Scene
 
 
 class Recorded(Record):
-    path: str
+    path: ListedPath
     kind: Literal["scene", "nuscenes", "argoverse2"] = "scene"
     name: str = ""
     """Of a nuScenes scene."""

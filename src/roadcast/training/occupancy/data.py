@@ -15,6 +15,7 @@ from roadcast.geometry.camera import Record
 from roadcast.jit import cores, in_parallel
 from roadcast.occupancy.sequence import INTERVAL, GridSequence, Labels, Poses
 from roadcast.progress import track
+from roadcast.scene.items import Items
 from roadcast.scene.scene import Scene
 from roadcast.training.occupancy.deriving import SHORTEST, derive
 from roadcast.training.recorded import Recorded
@@ -26,7 +27,7 @@ _VALIDATION = 0.08
 class OccupancyData(Record):
     format: Literal[1] = 1
     licence: str | None = None
-    scenes: list[Recorded] = Field(default_factory=list)
+    scenes: Items[Recorded] = Field(default_factory=list)
 
 
 class Library(Sequence[GridSequence]):

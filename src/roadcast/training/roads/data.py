@@ -7,6 +7,7 @@ from pydantic import Field
 
 from roadcast.errors import InputError
 from roadcast.geometry.camera import Record
+from roadcast.scene.items import Items
 from roadcast.scene.scene import Scene
 from roadcast.training.recorded import Recorded
 
@@ -22,4 +23,4 @@ class MapSource(Recorded):
 class RoadData(Record):
     format: Literal[1] = 1
     licence: str | None = None
-    maps: list[MapSource] = Field(default_factory=list)
+    maps: Items[MapSource] = Field(default_factory=list)
