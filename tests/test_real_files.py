@@ -78,6 +78,12 @@ def test_unicode_is_never_taken_for_another_encoding(scratch, text, encoding):
     assert read_text(scratch / "a.txt", 1) == f"£5 {text}"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_empty_without_a_warning(scratch, caplog, encoding):
+    (scratch / "a.txt").write_bytes("".encode(encoding))
+    assert (read_text(scratch / "a.txt", 1), caplog.text) == ("", "")
+
+
 def test_windows_paths_in_scenes_and_lists(tmp_path):
     scene = {"tracks": [EGO], "occupancy": [{"time": 0, "file": "00\\labels.npz"}]}
     (tmp_path / "scene.json").write_text(json.dumps(scene))
@@ -116,6 +122,8 @@ PICTURES = {
 
 
 def save_picture(folder, name):
+    if name.endswith(".heic"):  # stored, as no encoder is installed
+        return Path(shutil.copy(Path(__file__).with_name(name), folder))
     image, options, _ = PICTURES[name]
     image.save(folder / name, **options)
     return folder / name

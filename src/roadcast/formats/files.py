@@ -1,5 +1,6 @@
 """Reading files within limits, and writing outputs that appear whole or not at all."""
 
+import codecs
 import contextlib
 import os
 import secrets
@@ -16,6 +17,7 @@ from roadcast.errors import InputError
 MEGABYTE = 2**20
 MAX_LINES, MAX_LINE = 2**20, 2**15  # as many rows as a spreadsheet has; characters
 MAX_JSON_VALUES = 8_000_000
+_BYTE_ORDER_MARKS = codecs.BOM_UTF8 + codecs.BOM_UTF16
 _DOCUMENTS = (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".rtf")
 _FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")  # left in a folder that someone has looked at
 PathLike = str | os.PathLike[str]
@@ -31,7 +33,9 @@ def require_file(path: Path, megabytes: float = float("inf")) -> None:
 def read_text(path: Path, megabytes: int) -> str:
     """From UTF-8, or from what Windows saves: UTF-16 with its mark, or Windows-1252. Lines end in a line feed."""
     require_file(path, megabytes)
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if not (content := path.read_bytes()).lstrip(_BYTE_ORDER_MARKS):  # the library would warn of an empty file
+        return ""
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     if "\0" in text or path.suffix.lower() in _DOCUMENTS:
         raise InputError(f"{path}: is not plain text; save it as CSV or text, in UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pillow_heif
+import pi_heif
 from jaxtyping import Float, UInt8
 from PIL import Image, ImageCms, ImageOps
 
@@ -30,7 +30,7 @@ _BLACK = 2**12  # a 16-bit picture that stays below this holds fewer bits, unsca
 
 Picture = UInt8[np.ndarray, "height width 3"]
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 
 
 def _open(path: Path) -> Image.Image:
