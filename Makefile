@@ -4,13 +4,20 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0
 DATA ?= $(ROADCAST_TEST_DATA)/data
 
-.PHONY: demo test lint bench train train-roads train-occupancy pack
+.PHONY: demo picture test test-devkit lint bench train train-roads train-occupancy pack
 
 demo: .venv/.installed
 	$(BIN)/roadcast generate "a truck cuts in from the left on a rainy night and we brake" --out runs/demo --overwrite
 
+picture: demo
+	$(BIN)/python recipes/demo_picture.py runs/demo/video.mp4 docs/demo.webp
+
 test: .venv/.developing
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+# nuScenes' devkit needs an older numpy, and so an environment of its own.
+test-devkit: .venv/.developing .venv-devkit/.installed
+	ROADCAST_DEVKIT="$(CURDIR)/.venv-devkit/bin/python" $(BIN)/pytest tests/test_export.py -k devkit
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -22,7 +29,9 @@ bench: .venv/.developing
 	$(BIN)/roadcast bench $(addprefix --occupancy ,$(firstword $(wildcard $(DATA)/nuscenes/gts/*/*/labels.npz)))
 
 train: .venv/.developing
-	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/small --examples 2600 --steps 400 --resume
+	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/corrector --examples 2600 --steps 400 --resume
+	$(BIN)/roadcast train restorer --data recipes/small.json --root "$(DATA)" --out runs/restorer --start-from runs/corrector/model --resume
+	$(BIN)/roadcast train painter --data recipes/small.json --root "$(DATA)" --out runs/small --start-from runs/restorer/model --resume
 
 train-roads: .venv/.developing
 	$(BIN)/roadcast train roads --data recipes/roads.json --root "$(DATA)" --out runs/roads --resume
@@ -40,4 +49,9 @@ pack: .venv/.installed
 
 .venv/.developing: .venv/.installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-devkit/.installed:
+	$(PYTHON) -m venv .venv-devkit
+	.venv-devkit/bin/pip install --quiet --no-compile nuscenes-devkit==1.2.0
 	touch $@

@@ -3,9 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
 from roadcast.api.authoring import make_scene
+from roadcast.api.batching import batch
 from roadcast.api.distilling import train_distill
+from roadcast.api.driving import drive
 from roadcast.api.editing import edit, list_objects
+from roadcast.api.exporting import export_coco, export_nuscenes
 from roadcast.api.forecasting import evaluate_occupancy, forecast, train_occupancy
 from roadcast.api.generating import generate
 from roadcast.api.geniedrive_occupancy import convert_geniedrive_occupancy
@@ -16,9 +21,11 @@ from roadcast.api.language import train_language
 from roadcast.api.language_scores import evaluate_language
 from roadcast.api.measuring import bench, evaluate_prediction
 from roadcast.api.recipes import train_drivedreamer2, train_genscene
+from roadcast.api.replaying import export_openscenario
 from roadcast.api.roads import evaluate_roads, train_roads
-from roadcast.api.training import train_video
+from roadcast.api.training import train_painter, train_restorer, train_video
 from roadcast.api.video_scores import evaluate_video
+from roadcast.api.viewing import draw_plan, overlay
 from roadcast.api.vista import convert_vista
 from roadcast.errors import InputError
 
@@ -34,6 +41,7 @@ if TYPE_CHECKING:
     from roadcast.formats.script_file import load_script, save_script
     from roadcast.geometry.camera import Camera
     from roadcast.occupancy.sequence import Drive, GridSequence
+    from roadcast.pipeline.batch.run import Batch
     from roadcast.pipeline.forecasters import load_forecaster
     from roadcast.render.renderer import Renderer
     from roadcast.render.voxels import cast_occupancy
@@ -44,6 +52,7 @@ if TYPE_CHECKING:
     from roadcast.traffic.script import Script
 
 _LAZY = {
+    "Batch": "pipeline.batch.run",
     "Camera": "geometry.camera",
     "Drive": "occupancy.sequence",
     "GridSequence": "occupancy.sequence",
@@ -71,15 +80,19 @@ _LAZY = {
     "write_sequence": "formats.grid_folder",
 }
 __all__ = [
-    "Camera", "Drive", "GridSequence", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "bench",
-    "cast_occupancy", "check_scene", "convert_geniedrive_occupancy", "convert_geniedrive_video", "convert_vista",
-    "edit", "evaluate_language", "evaluate_occupancy", "evaluate_prediction", "evaluate_roads", "evaluate_video",
-    "forecast", "generate", "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "list_objects",
-    "load_forecaster", "load_rig", "load_scene", "load_script", "make_scene", "read_argoverse2", "read_nuscenes",
+    "Batch", "Camera", "Drive", "GridSequence", "InputError", "Renderer", "Run", "Scene", "Script", "Track", "batch",
+    "bench", "cast_occupancy", "check_scene", "convert_geniedrive_occupancy", "convert_geniedrive_video",
+    "convert_vista", "draw_plan", "drive", "edit", "evaluate_language", "evaluate_occupancy", "evaluate_prediction",
+    "evaluate_roads", "evaluate_video", "export_coco", "export_nuscenes", "export_openscenario", "forecast", "generate",
+    "import_argoverse2", "import_lidar", "import_nuscenes", "import_occupancy", "list_objects", "load_forecaster",
+    "load_rig", "load_scene", "load_script", "make_scene", "overlay", "read_argoverse2", "read_nuscenes",
     "read_occupancy", "read_opendrive", "read_poses", "read_sequence", "save_scene", "save_script", "street_scene",
     "train_distill", "train_drivedreamer2", "train_geniedrive_video", "train_genscene", "train_language",
-    "train_occupancy", "train_roads", "train_video", "write_occupancy", "write_sequence",
+    "train_occupancy", "train_painter", "train_restorer", "train_roads", "train_video", "write_occupancy",
+    "write_sequence",
 ]  # fmt: skip
+
+gymnasium.register("Drive-v0", "roadcast.simulation.environment:DriveEnv")
 
 
 def __getattr__(name: str) -> Any:

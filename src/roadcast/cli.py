@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ from typing import Any
 import tyro
 
 import roadcast
+from roadcast.api.driving import describe_trials
 from roadcast.api.editing import describe_objects
+from roadcast.api.exporting import describe_export
 from roadcast.api.video_scores import describe_scores
 from roadcast.errors import InputError
+from roadcast.studio import serve
 
 
 def _describe_run(run: Any) -> str:
@@ -54,18 +58,27 @@ def _wrote(result: Path | str) -> str:
 # Each command's call, and how its result is printed.
 COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "generate": (roadcast.generate, _describe_run),
+    "batch": (roadcast.batch, str),
+    "studio": (serve, str),
     "forecast": (roadcast.forecast, _describe_forecast),
     "scene": (roadcast.make_scene, _describe_scene),
     "objects": (roadcast.list_objects, describe_objects),
     "edit": (roadcast.edit, _wrote),
+    "plan": (roadcast.draw_plan, _wrote),
+    "overlay": (roadcast.overlay, _wrote),
     "import nuscenes": (roadcast.import_nuscenes, _wrote),
     "import argoverse2": (roadcast.import_argoverse2, _wrote),
     "import occupancy": (roadcast.import_occupancy, _wrote),
     "import lidar": (roadcast.import_lidar, _wrote),
+    "export nuscenes": (roadcast.export_nuscenes, describe_export),
+    "export coco": (roadcast.export_coco, describe_export),
+    "export openscenario": (roadcast.export_openscenario, _wrote),
     "convert vista": (roadcast.convert_vista, _wrote),
     "convert geniedrive-occupancy": (roadcast.convert_geniedrive_occupancy, _wrote),
     "convert geniedrive-video": (roadcast.convert_geniedrive_video, _wrote),
     "train video": (roadcast.train_video, _wrote),
+    "train painter": (roadcast.train_painter, _wrote),
+    "train restorer": (roadcast.train_restorer, _wrote),
     "train language": (roadcast.train_language, _wrote),
     "train roads": (roadcast.train_roads, _wrote),
     "train occupancy": (roadcast.train_occupancy, _wrote),
@@ -78,6 +91,7 @@ COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
     "evaluate language": (roadcast.evaluate_language, _as_json),
     "evaluate roads": (roadcast.evaluate_roads, _as_json),
     "evaluate occupancy": (roadcast.evaluate_occupancy, _as_json),
+    "drive": (roadcast.drive, describe_trials),
     "bench": (roadcast.bench, lambda rows: "\n".join(map(str, rows))),
 }
 
@@ -87,19 +101,21 @@ def _usage(names: Sequence[str]) -> str:
     return "\n".join(["usage: roadcast COMMAND [--help]", "", *rows])
 
 
-def _dispatch(arguments: list[str]) -> str:
+def _dispatch(arguments: list[str]) -> tuple[str, bool]:
+    """What to print, and whether a part of the job failed."""
     for name, (call, describe) in COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
             markers = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-            return describe(tyro.cli(call, prog=f"roadcast {name}", args=arguments[len(words) :], config=markers))
+            result = tyro.cli(call, prog=f"roadcast {name}", args=arguments[len(words) :], config=markers)
+            return describe(result), name == "batch" and bool(getattr(result, "failed", None))
     if arguments == ["--version"]:
         from importlib.metadata import version
 
-        return version("roadcast")
+        return version("roadcast"), False
     related = [name for name in COMMANDS if name.split()[:1] == arguments[:1]] or list(COMMANDS)
     if not arguments or arguments[-1] in ("-h", "--help"):
-        return _usage(related)
+        return _usage(related), False
     raise InputError(f"unknown command {' '.join(arguments[:2])!r}; choose from: {', '.join(related)}")
 
 
@@ -108,9 +124,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.getLogger("roadcast").setLevel(logging.INFO)
     understanding = logging.getLogger("roadcast.pipeline.authoring")  # a result, so it goes to standard output
     understanding.handlers, understanding.propagate = [logging.StreamHandler(sys.stdout)], False
+    warnings.filterwarnings("ignore", module="PIL")  # what matters about a picture is said in our own message
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, which removes unfinished output
     try:
-        print(_dispatch(list(sys.argv[1:] if arguments is None else arguments)))
+        text, failed = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        print(text)
+        if failed:
+            sys.exit(1)
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError, FloatingPointError) as error:

@@ -9,4 +9,4 @@ class InputError(ValueError):
 
 def require_extra(module: str, extra: str) -> None:
     if not importlib.util.find_spec(module):
-        raise InputError(f"this needs {module}: in roadcast's folder, run pip install '.[{extra}]'")
+        raise InputError(f"this needs {module}: install roadcast with its extra, as in pip install '.[{extra}]'")

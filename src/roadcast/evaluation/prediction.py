@@ -1,4 +1,4 @@
-"""Predicting the next moments of real footage from one frame, beside the draft and beside holding that frame."""
+"""Predicting the next moments of real footage from one frame, beside the draft and two plain baselines."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from roadcast.errors import InputError
 from roadcast.evaluation.pixels import laplacian_variance, psnr, sharpness
 from roadcast.formats.clips import open_clip
+from roadcast.formats.images import Picture
 from roadcast.formats.scene_file import load_scene
-from roadcast.geometry import rig
-from roadcast.geometry.camera import Intrinsics, default_size, fit
+from roadcast.geometry import pose, rig
+from roadcast.geometry.camera import Camera, Intrinsics, default_size, fit
 from roadcast.pipeline.finisher import Finisher
 from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
 from roadcast.pipeline.video_models.base import Drafted
@@ -23,6 +25,8 @@ from roadcast.render.renderer import Renderer
 from roadcast.scene.scene import Scene
 
 _SLACK = 0.06  # seconds by which a frame may miss the horizon
+WALL = 45.0
+"""Metres to the ground-plane baseline's wall: the best for it on KITTI raw 0001."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,16 @@ def open_recording(path: Path, intrinsics: Intrinsics | None, camera_height: flo
     return Recording(scene, [photo.time for photo in photos], lambda index: load_shot(scene, photos[index]))
 
 
+def through_ground_plane(photo: Picture, camera: Camera, photo_from_view: pose.Pose, wall: float = WALL) -> Picture:
+    """The photo seen from elsewhere, if it showed level ground and then a wall. Beyond it, its edge pixels repeat."""
+    rays = np.pad(camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    nearness = np.maximum(-rays @ camera.ego_from_camera[2, :3] / camera.translation[2], 1 / wall)
+    points = rays @ photo_from_view[:3, :3].T + nearness[..., None] * photo_from_view[:3, 3]
+    points[..., 2] = np.maximum(points[..., 2], 1e-3)
+    pixels = camera.project(points).astype(np.float32)
+    return cv2.remap(photo, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
 def score_prediction(recording: Recording, finisher: Finisher, horizon: float, every: int) -> dict[str, Any]:
     times = np.array(recording.times)
     ends = np.searchsorted(times, times + horizon + _SLACK)
@@ -66,10 +80,14 @@ def score_prediction(recording: Recording, finisher: Finisher, horizon: float, e
         real = [fit(shot.image, camera.size) for shot in shots]
         drafts = [Drafted(frame, [None if index else real[0]]) for index, frame in enumerate(frames)]
         finished = list(finisher.finish(drafts, [camera], recording.scene))
+        photo_from_world = pose.invert(shots[0].world_from_camera)
         for index, truth in list(enumerate(real))[1:]:
             rivals = {
                 "model": finished[index][0],
                 "draft": frames[index].views[0].draft,
+                "ground_plane": through_ground_plane(
+                    real[0], camera, photo_from_world @ shots[index].world_from_camera
+                ),
                 "hold": real[0],
                 "real": truth,
             }

@@ -1,7 +1,8 @@
 """The small video model: GenScene on pixel patches, denoising the difference between the video and its draft.
 
 8x8 patches stand in for the VAE and a small encoder for CLIP. So small a network cannot paint a sharp picture, so
-its decoder moves and filters the draft's own pixels. Untrained, it returns the draft unchanged.
+its decoder moves and filters the draft's own pixels. A restorer then gives back fine texture. Untrained, it returns
+the draft unchanged.
 
 With m the network's estimate of the difference and x the noisy difference, the denoiser is
 
@@ -21,9 +22,11 @@ from torch import Tensor, nn
 from roadcast.geometry.camera import Record
 from roadcast.models.conditions import CUES, GIVEN, Conditions
 from roadcast.models.decoder import Decoded, Decoder, shrunk
-from roadcast.models.filters import Images
+from roadcast.models.filters import Images, to_unit
 from roadcast.models.genscene import GenScene, GenSceneConfig
+from roadcast.models.painter import PainterConfig
 from roadcast.models.patches import FEATURES, PatchEncoder, Patches, joined, zeroed
+from roadcast.models.restorer import Restorer
 from roadcast.models.unimvm import to_strip, to_views
 
 SPREAD = 0.02
@@ -53,15 +56,12 @@ class CorrectorConfig(Record):
     genscene: GenSceneConfig = SMALL
     window: Annotated[int, Field(ge=2, le=64)] = 3
     """How many frames it sees at once, beside the reference."""
+    restorer: PainterConfig | None = None
 
 
 class Estimate(NamedTuple):
     difference: Video
     decoded: Decoded
-
-
-def to_unit(pixels: Tensor) -> Tensor:
-    return pixels.float().div_(127.5).sub_(1)
 
 
 def to_images(video: Tensor) -> Images:
@@ -85,6 +85,7 @@ class DraftCorrector(nn.Module):
         self.genscene = GenScene(core)
         self.amendments = zeroed(nn.Conv2d(core.out_channels, FEATURES + 1, 1))
         self.decoder = Decoder()
+        self.restorer = Restorer(config.restorer) if config.restorer else None
 
     def forward(self, noisy: Video, sigma: Float[Tensor, "clips"], conditions: Conditions) -> Estimate:
         _, frames, views = conditions.draft.shape[:3]
@@ -106,12 +107,30 @@ class DraftCorrector(nn.Module):
         amendments = self.amendments(to_views(hidden, views))
         patches = Patches(features + amendments[:, 1:], coarse, slide + amendments[:, :1] / 4)
 
-        reference = references_of(conditions.draft)
-        decoded = self.decoder(
-            draft, reference, cues, patches, times.flatten().repeat_interleave(views), conditions.mapped
-        )
+        seconds = times.flatten().repeat_interleave(views)
+        decoded = self.decode(draft, references_of(conditions.draft), cues, patches, seconds, conditions.mapped)
         difference = (decoded.picture - draft) * (1 - cues[:, GIVEN, :1, :1, None])
         return Estimate(difference.permute(0, 2, 3, 1).reshape(noisy.shape), decoded)
+
+    def decode(
+        self,
+        draft: Images,
+        reference: Images,
+        cues: Images,
+        patches: Patches,
+        seconds: Float[Tensor, "images"],
+        mapped: bool,
+    ) -> Decoded:
+        decoded = self.decoder(draft, reference, cues, patches, seconds, mapped)
+        return self.restorer(decoded, cues, seconds, mapped) if self.restorer else decoded
+
+    def with_restorer(self, config: PainterConfig) -> "DraftCorrector":
+        """With an untrained one, unless it has one already."""
+        if self.restorer:
+            return self
+        grown = DraftCorrector(self.config.model_copy(update={"restorer": config}))
+        grown.load_state_dict(self.state_dict(), strict=False)
+        return grown
 
 
 def denoised(estimate: Video, noisy: Video, sigma: float) -> Video:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roadcast.models.conditions import GIVEN, GUESSED, NEARNESS, PARALLAX, SEEN
-from roadcast.models.filters import Images, blurred, enlarged, grey, smoothed, warped
+from roadcast.models.filters import Images, blurred, bounded, enlarged, grey, smoothed, warped
 from roadcast.models.patches import FEATURES, Patches, flow_of, joined, layer, levelled, zeroed
 
 _FINE_LIMITS = (0.4, 0.5, 0.5, 0.35, 0.55)  # the most that each of `_fine_bands` may gain or lose
@@ -71,19 +71,15 @@ class Decoder(nn.Module):
         gains = blurred(self.gains(functional.relu(near + _doubled(context))), 1, 1) / 2
         broad_gains, brightness, fine_gains = gains.split([_BROAD_BANDS, 1, len(fine)], dim=1)
 
-        shift = _bounded((broad_gains[:, :, None] * broad).sum(dim=1) + brightness / 5, _BROAD_LIMIT)
+        shift = bounded((broad_gains[:, :, None] * broad).sum(dim=1) + brightness / 5, _BROAD_LIMIT)
         detail = torch.zeros_like(fine[0])
         for band, gain, limit, share in zip(fine, fine_gains.split(1, dim=1), _FINE_LIMITS, _IN_USE, strict=True):
-            detail.addcmul_(enlarged(_bounded(gain, limit) * (1 if self.training else share), 4), band)
+            detail.addcmul_(enlarged(bounded(gain, limit) * (1 if self.training else share), 4), band)
         return Decoded((moved + detail).add_(enlarged(shift, 4)), flow, moved)
 
 
 def _doubled(x: Images) -> Images:
     return functional.interpolate(x, scale_factor=2, mode="bilinear")
-
-
-def _bounded(x: Images, limit: float) -> Images:
-    return limit * torch.tanh(x / limit)
 
 
 def _fine_bands(picture: Float[Tensor, "images 1 rows columns"]) -> list[Images]:

@@ -10,6 +10,10 @@ from torch.nn import functional
 Images = Float[Tensor, "images channels rows columns"]
 
 
+def to_unit(pixels: Tensor) -> Tensor:
+    return pixels.float().div_(127.5).sub_(1)
+
+
 @functools.lru_cache(maxsize=128)
 @torch.inference_mode(False)  # training may reuse what sampling has cached
 def _taps(size: int, factor: int, sigma: float, device: torch.device) -> Float[Tensor, "size enlarged"]:
@@ -44,6 +48,10 @@ def smoothed(images: Images, across: int, down: int) -> Images:
             padded, size = functional.pad(images, margins, mode="replicate"), images.shape[axis]
             images = (padded.narrow(axis, 0, size) + padded.narrow(axis, 2 * step, size)).add_(images, alpha=2).div_(4)
     return images
+
+
+def bounded(x: Images, limit: float) -> Images:
+    return limit * torch.tanh(x / limit)
 
 
 def grey(images: Images) -> Float[Tensor, "images 1 rows columns"]:

@@ -28,14 +28,13 @@ _log = logging.getLogger(__name__)
 
 
 class Library:
-    def __init__(self, data: TrainingData, root: Path, count: int, seed: int, folder: Path) -> None:
+    def __init__(
+        self, data: TrainingData, root: Path, count: int, seed: int, folder: Path, shares: dict[str, float] = SHARES
+    ) -> None:
         self.data, self.root, self.seed, self.folder = data, root, seed, folder
         self.stills = [(file, source.bonnet) for source in data.stills for file in source.files(root)]
-        shares = {
-            **SHARES,
-            "footage": SHARES["footage"] * bool(data.clips),
-            "still": SHARES["still"] * bool(self.stills),
-        }
+        lacking = {"footage": not data.clips, "still": not self.stills}
+        shares = {kind: share * (not lacking.get(kind)) for kind, share in shares.items()}
         self.counts = {
             kind: max(1, round(count * share / sum(shares.values()))) for kind, share in shares.items() if share
         }

@@ -13,6 +13,7 @@ from roadcast.models.decoder import Decoded
 from roadcast.models.filters import Images
 from roadcast.sampling.sampler import sample_difference
 from roadcast.training.batches import MAPPED, Pictures, pictures_of, stacked, varied
+from roadcast.training.data import join_licences
 from roadcast.training.examples import Example
 from roadcast.training.library import SHARES, Library
 from roadcast.training.losses import LossWeights, flow_loss, look_losses
@@ -41,7 +42,7 @@ class VideoRecipe:
         self.encoder, self.decoder, self.weights = encoder, decoder, weights
         self.library, self.network, self.start_from, self.batch = library, network, start_from, batch
         inherited = load_model(start_from)[1].licence if start_from else None
-        self.licence = " AND ".join(dict.fromkeys(filter(None, [inherited, library.data.licence]))) or None
+        self.licence = join_licences(inherited, library.data.licence)
 
     def build(self) -> DraftCorrector:
         if self.start_from:
@@ -56,7 +57,7 @@ class VideoRecipe:
         return _PACES.get(parameter.partition(".")[0], 1.0)
 
     def export(self, model: DraftCorrector, folder: Path) -> None:
-        save_model(model, folder, self.licence)
+        save_model(model, folder, self.licence, self.start_from)
 
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         ring, mapped = rng.random() < SHARES["ring"], rng.random() < MAPPED

@@ -22,8 +22,8 @@ def open_model(name: PathLike, options: Options) -> VideoModel:
     """Reads the model's config and refuses options that it cannot use. No weights are loaded yet."""
     if name == DRAFT:
         return Draft(DRAFT, Path(), options)
-    from roadcast.checkpoints.corrector_folder import SHIPPED
     from roadcast.checkpoints.folder import CONFIG, find_folder
+    from roadcast.checkpoints.painter_folder import SHIPPED
 
     folder = find_folder(name, SHIPPED, DRAFT)
     kind = str(read_json(folder / CONFIG, dict, 1).get("kind", "draft-corrector"))
