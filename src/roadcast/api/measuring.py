@@ -8,7 +8,7 @@ from roadcast.api.arguments import File, require_extra
 from roadcast.api.full_size import SURROUND
 from roadcast.errors import InputError
 
-Part = Literal["scenes", "casting", "driving", "attention", "forecasting", "full-size"]
+Part = Literal["scenes", "casting", "driving", "scaling", "attention", "forecasting", "full-size"]
 
 
 def evaluate_prediction(
@@ -22,7 +22,7 @@ def evaluate_prediction(
     steps: int | None = None,
     device: str = "auto",
 ) -> dict[str, Any]:
-    """Predict real footage from single frames, and score the model beside its draft and beside holding the frame.
+    """Predict real footage from single frames, and score the model beside its draft and two plain baselines.
 
     Args:
         recording: A scene with photos, a KITTI-style clip, a folder of frames or a video.
@@ -77,6 +77,8 @@ def bench(
         from roadcast.sampling.hardware import pick_device
 
         return compare_on_model(model, footage, pick_device(device), SURROUND)
+    if "scaling" in parts:
+        require_extra("scenariogeneration", "bench")
     if "casting" in parts:
         require_extra("embreex", "bench")
     from roadcast.benchmarks.suite import run_parts

@@ -25,6 +25,10 @@ def run_parts(parts: Collection[str], rounds: int, occupancy: Path | None, devic
 
         labels = voxelise(World(street_scene(), []).at(0)) if given is None else given
         results += compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
+    if "scaling" in parts:
+        from roadcast.benchmarks import scaling
+
+        results += scaling.measure()
     if "driving" in parts:
         from roadcast.benchmarks import driving
 
