@@ -15,6 +15,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import roadcast
 from roadcast import batch
@@ -192,6 +193,15 @@ def test_changed_settings_are_never_mixed(scene_of, tmp_path, monkeypatch):
         batch(["a.json", {"text": CUT_IN, "name": "mine"}], out="out", overwrite=True, **TINY)
     batch(["a.json"], out="out", overwrite=True, **TINY)
     assert sorted(path.name for path in Path("out").iterdir()) == ["a", "index.json", "mine"]
+
+
+def test_a_scenes_replaced_photo_is_noticed(photo, tmp_path):
+    run = roadcast.generate(image=photo, out=tmp_path / "log", **TINY)
+    batch([run.folder / "scene.json"], out=tmp_path / "out", workers=1, **TINY)
+    file = roadcast.load_scene(run.folder).photos[0].file
+    Image.open(file).rotate(180).save(file)
+    with pytest.raises(roadcast.InputError, match="another version of its scene"):
+        batch([run.folder / "scene.json"], out=tmp_path / "out", **TINY)
 
 
 def test_a_drawn_roads_licence_is_repeated(whole, tmp_path):

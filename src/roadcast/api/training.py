@@ -163,7 +163,7 @@ def train_restorer(
     root: File | None = None,
     start_from: File = "small",
     examples: int = 1500,
-    steps: int = 4000,
+    steps: int = 5000,
     batch: int = 3,
     learning_rate: float = 6e-4,
     validate_every: int = 500,

@@ -47,7 +47,7 @@ def recipes_of(jobs: Iterable[Job], models: dict[str, VideoModel]) -> dict[str, 
         files = {key: Path(locate(key, settings[key], job.base)) for key in _named_files(job)}
         if _model_name(job) != DRAFT:
             files["model"] = models[_model_name(job)].folder
-        digests = {key: digest(file) for key, file in sorted(files.items())}
+        digests = {key: digest(file, key == "scene") for key, file in sorted(files.items())}
         inputs = {key: value for key, value in digests.items() if value}
         recipes[job.name] = {"settings": settings, "inputs": inputs | {"roadcast": version}}
     return recipes
@@ -69,12 +69,16 @@ def _named_files(job: Job) -> list[str]:
     return [key for key in FILES if key in job.settings and job.settings[key] not in FILES[key]]
 
 
-def _digest(path: Path) -> str | None:
-    """Of a file, of a folder's scene.json, or else of all that a folder holds. None if it cannot be read."""
+def _digest(path: Path, is_scene: bool) -> str | None:
+    """Of a file, of all that a folder holds, or of a scene with its photos and grids. None if it cannot be read."""
     path = path / "scene.json" if (path / "scene.json").is_file() else path
     files = sorted(file for file in path.rglob("[!.]*") if file.is_file()) if path.is_dir() else [path]
     digest = hashlib.sha256()
     try:
+        if is_scene:
+            scene = load_scene(path)
+            named = [file for photo in scene.photos for file in (photo.file, photo.depth) if file]
+            files += [file for file in (*named, *(grid.file for grid in scene.occupancy)) if file.is_file()]
         for file in files:
             require_file(file)
             with file.open("rb") as stream:
