@@ -24,9 +24,10 @@ def data():
 
 @pytest.fixture(autouse=True, scope="session")
 def private_index_cache(tmp_path_factory):
-    import roadcast.jit  # noqa: F401 (compiled kernels stay in the usual cache)
+    from roadcast import jit
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", str(jit.CACHE))  # or each subprocess would compile the kernels again
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 

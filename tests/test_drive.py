@@ -11,7 +11,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import roadcast
-from roadcast import InputError, jit
+from roadcast import InputError
 from roadcast.cli import main
 from roadcast.formats.video import read_video
 from roadcast.geometry import grid
@@ -62,8 +62,7 @@ def test_it_needs_no_arguments_and_the_model_keeps_to_the_draft():
     assert np.corrcoef(last[0]["cameras"].ravel(), draft.ravel())[0, 1] > 0.6
 
 
-def test_a_draft_needs_no_torch_whichever_is_imported_first(monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(jit.CACHE))
+def test_a_draft_needs_no_torch_whichever_is_imported_first():
     code = f"import sys, roadcast, gymnasium as g; g.make('{DRIVE}', model='draft').reset(); print(*sys.modules)"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 

@@ -20,7 +20,7 @@ from pycocotools.cocoeval import COCOeval
 from scipy.spatial.transform import Rotation
 
 import roadcast
-from roadcast import export_coco, export_nuscenes, jit
+from roadcast import export_coco, export_nuscenes
 from roadcast.api.exporting import describe_export
 from roadcast.cli import main
 from roadcast.exporting import atlas, workers
@@ -485,7 +485,6 @@ def test_variations_of_a_scene_share_a_split(copies):
 
 def test_any_number_of_cores_writes_the_same_bytes(copies, tmp_path, monkeypatch):
     folders, written = copies(4), []
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(jit.CACHE))  # or each process would compile the kernels again
     for cores in (1, 4):  # the second has two processes of two threads
         monkeypatch.setattr(workers, "cores", lambda cores=cores: cores)
         written.append(files_of(export_nuscenes(folders, tmp_path / "root", overwrite=True).folder))
@@ -526,7 +525,7 @@ def test_mistakes_name_their_cause_and_change_nothing(export, copies, tmp_path):
     assert "CAM_FRONT.mp4" in refusal([good, broken], overwrite=True)
     (broken / "labels/boxes2d.json").write_text("[{")
     assert "boxes2d.json: is damaged" in refusal([good, broken], overwrite=True)
-    edit_report(broken, settings={})
+    edit_report(broken, settings={"cameras": ["CAM_FRONT"]})
     assert "report.json: settings.frames" in refusal([good, broken], overwrite=True)
     assert files_of(tmp_path / "out") == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "runs"]

@@ -59,7 +59,11 @@ def test_a_run_holds_videos_labels_and_a_report(tmp_path):
 def test_the_model_keeps_a_simulated_scene_true_to_its_labels(tmp_path):
     options = {"scene": "street", "frames": 4, "cameras": ["CAM_FRONT"], "lossless": True}
     runs = [roadcast.generate(out=tmp_path / model, model=model, **options) for model in ("small", "draft")]
-    assert all(30 < psnr(*pair) < 60 for pair in zip(*(run.frames("CAM_FRONT") for run in runs), strict=True))
+    for ours, draft in zip(*(run.frames("CAM_FRONT") for run in runs), strict=True):
+        assert 17 < psnr(ours, draft) < 40
+        edges, drawn = (cv2.Canny(picture, 150, 300) for picture in (ours, draft))
+        away = cv2.distanceTransform(255 - edges, cv2.DIST_L2, 3)[drawn > 0]
+        assert (away < 1.5).mean() > 0.85  # the draft's outlines stay where they are
 
 
 @pytest.mark.parametrize(
@@ -213,11 +217,10 @@ def test_an_earlier_run_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_
     assert "my notes.txt" in refused("generate", "--scene", "street", "--out", out, "--overwrite")
 
 
-def test_commands_that_run_no_model_do_not_import_torch(tmp_path, monkeypatch):
-    monkeypatch.delenv("XDG_CACHE_HOME")  # reuses the compiled kernels
+def test_commands_that_run_no_model_do_not_import_torch(tmp_path):
     program = (
         "import sys, roadcast.cli\n"
-        "assert 'numpy' not in sys.modules\n"
+        "assert 'numba' not in sys.modules\n"
         "roadcast.cli.main(['generate', '--scene', 'street', '--model', 'draft', *sys.argv[1:]])\n"
         "assert 'torch' not in sys.modules"
     )

@@ -328,7 +328,7 @@ def test_a_kill_or_a_full_disk_leaves_the_earlier_run_and_no_other(tmp_path, mon
         return {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 
     before = contents()
-    monkeypatch.delenv("XDG_CACHE_HOME")  # reuses the compiled kernels
+    monkeypatch.setenv("TQDM_DISABLE", "1")
     command = [sys.executable, "-B", "-c", MISHAP, mishap, "--scene", run, "--seed", "7", "--out", run]
     stopped = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (stopped.returncode, len(stopped.stderr.splitlines())) == (status, status == 2), stopped.stderr

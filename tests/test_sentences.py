@@ -1,7 +1,6 @@
 """The built-in reader, and the commands that take a sentence."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import roadcast
-from roadcast import jit
 from roadcast.cli import main
 from roadcast.language.builtin import read
 
@@ -112,7 +110,7 @@ def test_the_scene_command_says_what_it_understood(tmp_path, capsys, refused):
 
 def test_a_scene_needs_no_torch():
     code = "import sys, roadcast; roadcast.make_scene('we brake'); assert not {'torch', 'cv2'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True, env={**os.environ, "NUMBA_CACHE_DIR": str(jit.CACHE)})
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_video_shows_the_sentence(tmp_path):

@@ -57,7 +57,7 @@ class Run:
         check_format(self.folder / "report.json", 16, FORMAT)
         self.report: dict[str, Any] = read_json(self.folder / "report.json", dict[str, Any], 16)
         if not isinstance(settings := self.report.get("settings"), dict) or "cameras" not in settings:
-            raise InputError(f"{folder}: is not a run; roadcast generate and roadcast batch write them")
+            raise InputError(f"{folder}: is not a run: its report.json lists no cameras")
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
