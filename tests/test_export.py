@@ -301,7 +301,7 @@ def test_the_importer_reads_back_the_same_scene(root, runs):
             assert (old.name, old.size, old.intrinsics) == (new.name, new.size, new.intrinsics)
             assert np.allclose(old.ego_from_camera, new.ego_from_camera)
         tracks = {track.id: track for track in scene.tracks}
-        assert {box["track"] for box in run.labels("boxes2d") if box["frame"] == 0} < {new.id for new in back.tracks}
+        assert {box["track"] for box in run.labels("boxes3d") if box["frame"] == 0} < {new.id for new in back.tracks}
         for new in back.tracks:
             old, times = tracks[new.id], [time for time in (0, 0.5, 1) if new.exists_at(time)]
             assert new.category == old.category
@@ -343,10 +343,12 @@ def test_attributes_visibility_and_velocities(scene_of, tmp_path):
         "a0": ["vehicle.moving"],
         "a1": ["vehicle.stopped"],
         "a2": ["vehicle.parked"],
+        "a3": ["vehicle.parked"],
         "a4": ["pedestrian.standing"],
         "a5": ["cycle.without_rider"],
         "a6": [],
-    }  # a3 is far away, and nothing senses it
+    }
+    assert first["a3"]["num_lidar_pts"] == 0  # too far away, so the evaluation ignores it
     assert (first["a0"]["visibility_token"], first["a1"]["visibility_token"]) == ("4", "1")
     assert first["a0"]["next"] == second["a0"]["token"]
     assert np.allclose(np.subtract(second["a0"]["translation"], first["a0"]["translation"]) / 0.5, [4, 0, 0])

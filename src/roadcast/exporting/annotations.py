@@ -15,7 +15,6 @@ from roadcast.render.catalogue import SHAPES
 from roadcast.render.world import Moment
 
 _MOVING = 0.3  # m/s
-_NEAR = 60.0  # metres within which even a hidden thing is labelled; it covers the Occ3D grid
 _RIDERLESS = (SHAPES["parked_bicycle"], SHAPES["parked_motorcycle"])
 
 
@@ -24,7 +23,6 @@ class Annotator:
 
     def __init__(self, run: Run, agents: Agents, key: str, shift: Float[np.ndarray, "3"]) -> None:
         self._agents, self._key, self._shift = agents, key, shift
-        self._noticed: set[str] = set()
         self._boxes, self._sightings = defaultdict(list), defaultdict(list)
         for box in run.labels("boxes3d"):
             self._boxes[box["frame"]].append(box)
@@ -53,9 +51,6 @@ class Annotator:
                 "num_lidar_pts": int(inside.sum()),
                 "num_radar_pts": 0,
             }
-            near = np.linalg.norm(centre - moment.world_from_ego[:3, 3]) < _NEAR
-            if near or inside.any() or (frame, track) in self._sightings:
-                self._noticed.add(rows[track]["token"])
         return rows
 
     def instance(self, track: str) -> str:
@@ -81,15 +76,11 @@ class Annotator:
         return ["vehicle.moving" if moving else "vehicle.stopped" if body["running"] else "vehicle.parked"]
 
     def tables(self, samples: list[dict[str, Row]]) -> dict[str, list[Row]]:
-        """Links each track's annotations, given those of every sample in order.
-
-        It is labelled while it is sensed or near, between such times, and one sample beyond, which gives a velocity.
-        """
+        """Links each track's annotations, given those of every sample in order."""
         instances, annotations = [], []
         for track in self._agents.tracks:
-            rows = [sample[track.id] for sample in samples if track.id in sample]
-            if noticed := [at for at, row in enumerate(rows) if row["token"] in self._noticed]:
-                rows = schema.linked(rows[max(0, noticed[0] - 1) : noticed[-1] + 2])
+            if found := [sample[track.id] for sample in samples if track.id in sample]:
+                rows = schema.linked(found)
                 annotations += rows
                 instances.append(
                     {
