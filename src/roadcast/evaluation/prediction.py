@@ -53,10 +53,10 @@ def open_recording(path: Path, intrinsics: Intrinsics | None, camera_height: flo
     return Recording(scene, [photo.time for photo in photos], lambda index: load_shot(scene, photos[index]))
 
 
-def through_ground_plane(photo: Picture, camera: Camera, photo_from_view: pose.Pose, wall: float = WALL) -> Picture:
+def through_ground_plane(photo: Picture, camera: Camera, photo_from_view: pose.Pose) -> Picture:
     """The photo seen from elsewhere, if it showed level ground and then a wall. Beyond it, its edge pixels repeat."""
     rays = np.pad(camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-    nearness = np.maximum(-rays @ camera.ego_from_camera[2, :3] / camera.translation[2], 1 / wall)
+    nearness = np.maximum(-rays @ camera.ego_from_camera[2, :3] / camera.translation[2], 1 / WALL)
     points = rays @ photo_from_view[:3, :3].T + nearness[..., None] * photo_from_view[:3, 3]
     points[..., 2] = np.maximum(points[..., 2], 1e-3)
     pixels = camera.project(points).astype(np.float32)

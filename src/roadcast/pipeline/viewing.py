@@ -10,7 +10,6 @@ import numpy as np
 from roadcast.formats.images import Picture
 from roadcast.formats.run import Run
 from roadcast.geometry import boxes, pose
-from roadcast.geometry.camera import Camera
 from roadcast.pipeline.plan import SAME_MOMENT
 from roadcast.pipeline.recordings import load_shot
 from roadcast.render.birdseye import PlanView
@@ -33,7 +32,7 @@ def plan_of(scene: Scene, side: int, framed: Scene | None = None) -> PlanView:
 def overlaid(run: Run, camera: str, labels: Collection[str]) -> Iterator[Picture]:
     """A camera's frames. Only the agents that it sees get boxes."""
     pictures = run.frames(camera)
-    lens = Camera(**next(view for view in run.labels("calibration")["cameras"] if view["name"] == camera))
+    lens = next(view for view in run.rig if view.name == camera)
     solids = {(row["frame"], row["track"]): row for row in run.labels("boxes3d")} if "boxes3d" in labels else {}
     seen: dict[int, list[Row]] = defaultdict(list)
     for row in run.labels("boxes2d"):

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+from accelerate import Accelerator
 from pydantic import Field, PositiveInt
 
 from roadcast.errors import InputError
@@ -44,11 +45,7 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
     recipe = VideoRecipe(
         library, settings.network, settings.start_from, settings.batch, encoder, decoder, settings.losses
     )
-    if accelerator.is_main_process:
-        library.read_sources()
-        write_settings(folder, settings)
-        library.fill()
-    accelerator.wait_for_everyone()
+    make_examples(library, settings, folder, accelerator)
     if not settings.start_from:
         for part, steps, place in (
             (EncoderRecipe(library, settings.batch), settings.encoder_steps, encoder),
@@ -57,6 +54,15 @@ def run_training(settings: Settings, root: Path, folder: Path, device: str, resu
             fit(part, settings.schedule.model_copy(update={"steps": steps}), place, accelerator)
     fit(recipe, settings.schedule, folder, accelerator)
     return folder / "model"
+
+
+def make_examples(library: Library, settings: Record, folder: Path, accelerator: Accelerator) -> None:
+    """The sources are checked before anything is written. The other processes wait."""
+    if accelerator.is_main_process:
+        library.read_sources()
+        write_settings(folder, settings)
+        library.fill()
+    accelerator.wait_for_everyone()
 
 
 def write_settings(folder: Path, settings: Record) -> None:

@@ -58,11 +58,17 @@ def load_vit(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], 
     return _class_token(name, ViTForImageClassification, device, _CENTRED)
 
 
+def load_encoder(name: PathLike, kind: Any) -> tuple[Any, Path]:
+    """A transformers model of that class without its head, and the file of its weights."""
+    config, file = _hub_files(name, kind.config_class.model_type)
+    return _pretrained(kind, config, _weights(file), file).base_model, file
+
+
 def _class_token(
     name: PathLike, kind: Any, device: torch.device, levels: np.ndarray
 ) -> tuple[Callable[[Picture], Embedding], Protocol]:
-    config, file = _hub_files(name, kind.config_class.model_type)
-    network = _pretrained(kind, config, _weights(file), file).base_model.to(device)
+    network, file = load_encoder(name, kind)
+    network.to(device)
 
     @torch.inference_mode()
     def embed(picture: Picture) -> Embedding:

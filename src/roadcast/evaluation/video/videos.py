@@ -10,7 +10,6 @@ from jaxtyping import Float
 
 from roadcast.errors import InputError
 from roadcast.formats.clips import Clip, open_clip
-from roadcast.formats.files import validating
 from roadcast.formats.images import SUFFIXES, Picture, read_image
 from roadcast.formats.run import Run
 from roadcast.formats.scene_file import load_scene
@@ -155,6 +154,4 @@ def _open_run(run: Run) -> Video:
             set(given)
         )
 
-    with validating(run.folder / "labels" / "calibration.json"):
-        cameras = [Camera.model_validate(camera) for camera in run.labels("calibration")["cameras"]]
-    return Video(run.folder, [view(camera) for camera in cameras], run)
+    return Video(run.folder, [view(camera) for camera in run.rig], run)

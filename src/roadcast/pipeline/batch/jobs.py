@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from roadcast.errors import InputError
 from roadcast.formats.batch_list import BLANK, SOURCES, BatchList, tidy
 from roadcast.formats.files import validating
+from roadcast.formats.scene_file import with_slashes
 from roadcast.geometry import rig
 from roadcast.geometry.trajectory import PRESETS
 from roadcast.pipeline.authoring import BUILT, DIFFUSION
@@ -154,7 +155,7 @@ def _value(key: str, value: Any) -> Any:
     if key in FILES or key in ("name", "reader"):
         if not isinstance(value, str | int | os.PathLike):
             raise InputError(f"{key} must be a name" + " or a file" * (key != "name"))
-        text = str(value).replace("\\", "/")
+        text = with_slashes(str(value))
         return text.lower() if text.lower() in FILES.get(key, ()) else text
     if key == "cameras" and not all(isinstance(name, str) for name in (value if isinstance(value, Sequence) else [0])):
         raise InputError("cameras must be names, such as CAM_FRONT")

@@ -19,7 +19,7 @@ from roadcast.training.look.restoring import RESTORER, RestorerRecipe
 from roadcast.training.look.streets import Simulated, load_real, pick_real, store_real
 from roadcast.training.look.teacher import Teacher, Textures
 from roadcast.training.losses import LossWeights
-from roadcast.training.run import check_run_folder, write_settings
+from roadcast.training.run import check_run_folder, make_examples, write_settings
 from roadcast.training.trainer import Schedule, fit, make_accelerator
 
 Count = Annotated[int, Field(ge=2, le=100_000)]
@@ -88,11 +88,7 @@ def run_restoring(settings: RestorerSettings, root: Path, folder: Path, device: 
         settings.data, root, settings.examples, settings.schedule.seed, folder / "examples", {"footage": 1.0}
     )
     accelerator.wait_for_everyone()
-    if accelerator.is_main_process:
-        library.read_sources()
-        write_settings(folder, settings)
-        library.fill()
-    accelerator.wait_for_everyone()
+    make_examples(library, settings, folder, accelerator)
 
     def start() -> DraftCorrector:
         return model.with_restorer(RESTORER)

@@ -9,11 +9,9 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadcast.checkpoints.folder import CONFIG, check_weights
-from roadcast.checkpoints.language_folder import without_progress_bars
+from roadcast.checkpoints.folder import check_weights
 from roadcast.checkpoints.published import find_file, read_tensors
-from roadcast.errors import InputError
-from roadcast.formats.files import read_json
+from roadcast.evaluation.video.networks import load_encoder
 from roadcast.models.filters import Images
 from roadcast.sampling.hardware import prefers_bfloat16
 
@@ -34,13 +32,8 @@ class Teacher:
     def __init__(self, name: str, device: torch.device) -> None:
         from transformers import Dinov2Model
 
-        find_file(name, "model.safetensors")
-        config = read_json(file := find_file(name, CONFIG), dict, 1)
-        if config.get("model_type") != "dinov2":
-            raise InputError(f"{name}: is not a dinov2 model")
-        with without_progress_bars():
-            self.network = _frozen(Dinov2Model.from_pretrained(file.parent, use_safetensors=True), device)
-        self.features: int = config["hidden_size"]
+        network, _ = load_encoder(name, Dinov2Model)
+        self.network, self.features = _frozen(network, device), network.config.hidden_size
 
     def __call__(self, pictures: Images) -> Sight:
         """Of pictures from -1 to 1, at the size of `GLANCE`."""
