@@ -1,6 +1,7 @@
 """The judge of motion passes the scenes that show a thing, and fails those that nearly do."""
 
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -198,6 +199,23 @@ def test_score(tmp_path, monkeypatch):
         (4, "made"),
         (5, "the"),
     ]
+
+
+def test_a_reader_that_fails_has_refused_nothing(tmp_path):
+    cases = write(tmp_path, {"text": "blah", "refused": True})
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="is it running"):
+            evaluate_language(cases, reader=f"http://127.0.0.1:{unheard.getsockname()[1]}")
+    with pytest.raises(InputError, match="only to an endpoint"):
+        evaluate_language(cases, reader_model="any")
+
+
+def test_a_collision_may_be_one_of_the_alternatives():
+    crash = scene_from("street", "ego: collide target=a", "a speed=0")
+    either = {"does": "u_turn", "otherwise": [{"does": "collide", "of": "a"}]}
+    assert not faults(crash, {"actors": {"a": "car"}, "expect": [either]})
+    assert "not asked for" in faults(crash, "ego move")[0]
 
 
 @pytest.mark.parametrize(

@@ -30,15 +30,20 @@ def evaluate_language(
     from roadcast.api.authoring import make_scene
     from roadcast.evaluation.motion.cases import load_cases
     from roadcast.evaluation.motion.judge import judge
+    from roadcast.language.reading import ReaderError
+    from roadcast.pipeline.authoring import open_reader
 
     if not 0 <= seed < 2**63:
         raise InputError("the seed must be from 0 to 2**63 - 1")
     listed = load_cases(Path(cases))
     sentences = [case.sentence(Path(cases).parent if root is None else Path(root)) for case in listed]
+    open_reader(str(reader), reader_model, device)  # one that cannot be opened has not refused any sentence
     misses = []
     for number, (case, text) in enumerate(zip(listed, sentences, strict=True), 1):
         try:
             scene = make_scene(text, seed=seed, reader=reader, reader_model=reader_model, device=device)
+        except ReaderError:
+            raise
         except InputError as error:
             faults = [] if case.refused else [f"refused: {error}"]
         else:

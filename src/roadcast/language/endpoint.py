@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from roadcast.errors import InputError
 from roadcast.language.answers import Json, answer_schema
 from roadcast.language.prompt import Message
+from roadcast.language.reading import ReaderError
 
 KEY_VARIABLE, TIMEOUT_VARIABLE = "ROADCAST_READER_KEY", "ROADCAST_READER_TIMEOUT"
 TIMEOUT_SECONDS = 300
@@ -95,17 +96,17 @@ class Endpoint:
             status, content = self._post(self._request(messages, True))
             self.all_required = status == 200
         if 300 <= status < 400:
-            raise InputError(f"{self.name} redirects, which roadcast does not follow; give the final URL")
+            raise ReaderError(f"{self.name} redirects, which roadcast does not follow; give the final URL")
         if status != 200:
             unnamed = "give the model's name with --reader-model" if status == 400 and not self.model else None
             advice = _ADVICE.get(status, unnamed)
-            raise InputError(
+            raise ReaderError(
                 f"{self.name} answered {status} ({_quoted(_complaint(content))})" + (f"; {advice}" if advice else "")
             )
         try:
             return _Completion.model_validate_json(content).choices[0]
         except ValidationError:
-            raise InputError(f"{self.name} did not answer with a chat completion; check the URL") from None
+            raise ReaderError(f"{self.name} did not answer with a chat completion; check the URL") from None
 
     def _request(self, messages: list[Message], all_required: bool) -> Json:
         schema = {"name": "reading", "strict": True, "schema": answer_schema(all_required)}
@@ -131,15 +132,15 @@ class Endpoint:
                 while chunk := response.read1(2**16):
                     content += chunk
                     if len(content) > MAX_BYTES:
-                        raise InputError(f"{self.name} sent more than the limit of {MAX_BYTES // 2**20} MB")
+                        raise ReaderError(f"{self.name} sent more than the limit of {MAX_BYTES // 2**20} MB")
                     if time.monotonic() > deadline:
                         raise TimeoutError
         except (OSError, HTTPException, UnicodeError) as error:
             if isinstance(cause := getattr(error, "reason", error), TimeoutError):
-                raise InputError(
+                raise ReaderError(
                     f"{self.name} did not answer in {seconds:g} s; {TIMEOUT_VARIABLE} sets that limit"
                 ) from None
-            raise InputError(f"cannot reach {self.name} ({_quoted(str(cause))}); is it running?") from None
+            raise ReaderError(f"cannot reach {self.name} ({_quoted(str(cause))}); is it running?") from None
         return response.status, content
 
 
@@ -149,14 +150,14 @@ def _is_plain(text: str) -> bool:
 
 def _key() -> str:
     if not _is_plain(key := os.environ.get(KEY_VARIABLE, "").strip()):
-        raise InputError(f"{KEY_VARIABLE} holds characters that no key has")
+        raise ReaderError(f"{KEY_VARIABLE} holds characters that no key has")
     return key
 
 
 def _timeout() -> float:
     text = os.environ.get(TIMEOUT_VARIABLE) or str(TIMEOUT_SECONDS)
     if not re.fullmatch(r"\d{1,5}(\.\d+)?", text) or not float(text):
-        raise InputError(f"{TIMEOUT_VARIABLE} must be a positive number of seconds, below 100000")
+        raise ReaderError(f"{TIMEOUT_VARIABLE} must be a positive number of seconds, below 100000")
     return float(text)
 
 

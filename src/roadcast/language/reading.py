@@ -8,6 +8,10 @@ from roadcast.traffic.script import Script
 MAX_CHARACTERS = 4000
 
 
+class ReaderError(InputError):
+    """The reader failed, whatever the sentence."""
+
+
 class Reading(NamedTuple):
     script: Script
     unused: list[str]

@@ -28,7 +28,8 @@ def judge(case: Case, scene: Scene) -> list[str]:
     named, crashed = _movements(scene)
     ego = named.pop(EGO)
     faults = list(setting_faults(case, scene, ego))
-    if crashed and not any(asked.does == "collide" and not asked.never for asked in case.expect):
+    allowed = {option.does for asked in case.expect if not asked.never for option in (asked, *asked.otherwise)}
+    if crashed and "collide" not in allowed:
         faults.append("there is a collision that was not asked for")
     near = sorted((one for one in named.values() if one.range(ego).min() < NEAR), key=lambda one: one.range(ego).min())
     candidates = []
