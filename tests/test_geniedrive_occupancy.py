@@ -237,6 +237,7 @@ def test_damaged_and_unsafe_files_are_refused(tmp_path):
         (errors.RepositoryNotFoundError, "neither a file nor a model"),
         (errors.RemoteEntryNotFoundError, "has no other.pth"),
         (errors.LocalEntryNotFoundError, "offline"),
+        (errors.XetDownloadError, "try again"),
     ],
 )
 def test_the_hub_s_failures_are_explained(monkeypatch, failure, message):

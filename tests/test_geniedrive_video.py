@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import weakref
 
 import numpy as np
@@ -15,7 +16,7 @@ import roadcast
 from roadcast.api.geniedrive_video import convert_geniedrive_video, train_geniedrive_video
 from roadcast.checkpoints import wan_published
 from roadcast.checkpoints.folder import read_info
-from roadcast.checkpoints.wan_folder import SAMPLING, WanInfo, load_codec, load_transformer
+from roadcast.checkpoints.wan_folder import SAMPLING, WanInfo, load_transformer
 from roadcast.errors import InputError
 from roadcast.models.wan import MultiViewWan, WanConfig
 from roadcast.models.wan_codec import WanCodec
@@ -158,7 +159,7 @@ def test_conversion_refuses_what_does_not_fit(base, published, tmp_path):
 
 
 def test_the_folder_holds_both_prompts(model):
-    prompts = load_codec(model, read_info(model, WanInfo)).prompts
+    prompts = load_file(model / "codec.safetensors")["prompts"]
     assert prompts.any(dim=2).sum(dim=1).tolist() == [1, 29]
 
 
@@ -215,10 +216,12 @@ def test_a_front_video_is_kept_and_held(model, photo, tmp_path, monkeypatch):
     assert held[0].flatten().tolist() == [False, True]
 
 
-def test_mistakes_are_refused_before_any_work(model, refused, tmp_path):
+def test_mistakes_are_refused_before_any_work(model, refused, tmp_path, monkeypatch):
     command = "generate", "--scene", "street", "--model", model, "--out", tmp_path / "run"
     assert "--size 64x36" in refused(*command, "--size", "128x128")
     assert "--memory" in refused(*command, "--frames", "1", "--memory", "0.01")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert "[video]" in refused(*command)
 
 
 @pytest.mark.parametrize("lora_rank", [0, 4])

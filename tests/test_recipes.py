@@ -248,6 +248,12 @@ def test_takes_skip_gaps_and_never_overlap_the_one_held_out():
     assert spans.max() < held_out.times["CAM_FRONT"][0]
 
 
+def test_a_forecast_is_a_scene_though_it_has_a_report(scene_of, tmp_path):
+    roadcast.save_scene(scene_of(), tmp_path / "scene.json")
+    (tmp_path / "report.json").write_text('{"format": 1, "steered_by": "poses"}')
+    assert {each.recording.kind for each in cuts_of(scenes=[str(tmp_path)])} == {"scenes"}
+
+
 def test_the_cache_resumes_where_it_stopped(drive, tmp_path):
     shape, seen = SHAPE.model_copy(update={"stride": 0.4}), []
     cuts, cache = cuts_of(shape, scenes=[str(drive.folder)]), Cache(tmp_path, "pixels", shape)

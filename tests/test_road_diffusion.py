@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import shapely
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 import roadcast
 from roadcast.api.roads import evaluate_roads, train_roads
@@ -268,3 +268,12 @@ def test_the_controlnet_recipe_trains_and_samples(tmp_path, monkeypatch):
     assert (settings["model"]["size"], settings["schedule"]["learning_rate"]) == (512, 5e-5)
     assert load_file(model / "weights.safetensors")["controlnet_mid_block.weight"].any()  # it starts at zero
     assert isinstance(generate_road(short, 0, model=model)[0], RoadMap)
+
+    file = tmp_path / "base/unet/diffusion_pytorch_model.safetensors"
+    weights = {name: tensor.copy() for name, tensor in load_file(file).items()}
+    save_file(weights | {"conv_out.bias": np.full(4, np.nan, np.float32)}, file)
+    with pytest.raises(FloatingPointError):
+        generate_road(short, 0, model=model)
+    save_file({name: tensor for name, tensor in weights.items() if name != "conv_out.bias"}, file)
+    with pytest.raises(InputError, match=r"lack 1 tensors, the first being conv_out\.bias"):
+        generate_road(short, 0, model=model)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import zipfile
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -326,6 +327,12 @@ def test_the_report_goes_on_without_a_model_and_keeps_text_as_text(tmp_path, run
     assert len(sources) > 4 and all(source.startswith("data:image/jpeg") for source in sources)
     with pytest.raises(InputError, match="--overwrite"):
         evaluate_video(copy, out=out, only=["look"])
+
+
+def test_a_missing_extra_stops_only_the_judges_that_need_it(tmp_path, run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    judges = evaluate_video(run, real=run, out=tmp_path / "out", only=["look", "vit", "labels"], samples=2)["judges"]
+    assert judges["look"]["scores"] and all("[video]" in judges[name]["not_measured"] for name in ("vit", "labels"))
 
 
 def test_mistakes_are_refused_and_leave_nothing(tmp_path, run):

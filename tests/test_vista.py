@@ -80,7 +80,7 @@ def rollout(folder):
 @pytest.fixture
 def generate(folder, photo, tmp_path, monkeypatch, rollout):
     """Planning the memory is most of the work for a model this small, so it is done once."""
-    monkeypatch.setattr("roadcast.pipeline.video_models.vista.plan_memory", lambda *_: rollout.placement)
+    monkeypatch.setattr("roadcast.pipeline.video_models.full_size.plan_memory", lambda *_: rollout.placement)
 
     def run(**options):
         return roadcast.generate(

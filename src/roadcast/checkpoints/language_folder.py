@@ -1,12 +1,12 @@
 """Language models in Hugging Face's layout. One that roadcast tuned also has a `reader.json`."""
 
 import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 
+from roadcast.checkpoints.pretrained import explained, load_whole, without_progress_bars
 from roadcast.errors import InputError
 from roadcast.formats.files import read_json
 from roadcast.formats.scene_file import check_format
@@ -22,22 +22,8 @@ class ReaderInfo(Record):
     """The model that it was tuned from, whose licence it keeps."""
 
 
-@contextlib.contextmanager
-def without_progress_bars() -> Iterator[None]:
-    from transformers.utils import logging
-
-    shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if shown:
-            logging.enable_progress_bar()
-
-
 def load_language_model(name_or_folder: str, dtype: torch.dtype) -> tuple[Any, Any]:
     """The network and its tokenizer. Only safetensors are read, and no code that comes with a model is run."""
-    from safetensors import SafetensorError
     from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
     folder = Path(name_or_folder)
@@ -48,26 +34,18 @@ def load_language_model(name_or_folder: str, dtype: torch.dtype) -> tuple[Any, A
         hint = f"; give {folder / 'model'}" if (folder / "model" / INFO).is_file() else ""
         hint = "; serve it with llama-server and give that URL" if folder.suffix == ".gguf" else hint
         raise InputError(f"{folder}: is not a model's folder, which has a config.json{hint}")
-    try:
+    with explained(
+        f"cannot load the language model {name_or_folder!r}; give the hub name or the folder of a causal model "
+        "with safetensors weights and no code of its own, such as HuggingFaceTB/SmolLM2-135M-Instruct"
+    ):
         config = AutoConfig.from_pretrained(name_or_folder, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name_or_folder, trust_remote_code=False)
+        options = {"config": config, "dtype": dtype, "use_safetensors": True, "trust_remote_code": False}
         with without_progress_bars() if folder.exists() else contextlib.nullcontext():
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                name_or_folder, config=config, dtype=dtype, use_safetensors=True, trust_remote_code=False,
-                output_loading_info=True,
-            )  # fmt: skip
-    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise InputError(
-            f"cannot load the language model {name_or_folder!r}; give the hub name or the folder of a causal model "
-            f"with safetensors weights and no code of its own, such as HuggingFaceTB/SmolLM2-135M-Instruct ({cause})"
-        ) from error
-    network, report = loaded
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(f"{name_or_folder}: its weights lack {len(missing)} tensors, the first being {missing[0]}")
+            network = load_whole(AutoModelForCausalLM, name_or_folder, **options)
     if tokenizer.eos_token_id is None or not tokenizer.is_fast:
         raise InputError(f"{name_or_folder}: needs a tokenizer.json with an end-of-text token")
-    return network.eval(), tokenizer
+    return network, tokenizer
 
 
 def chat_tokens(tokenizer: Any, messages: list[dict[str, str]]) -> list[int]:

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from roadcast.checkpoints.folder import reading_safetensors
-from roadcast.errors import InputError
+from roadcast.errors import InputError, first_line
 from roadcast.formats.files import PathLike, require_file
 
 _SUFFIXES = (".safetensors", ".pth", ".pt", ".ckpt", ".bin")
@@ -55,9 +55,8 @@ def _download(repository: str, filename: str) -> Path:
         raise InputError(f"{repository}: is not cached, and the hub is offline or refused; {advice}") from error
     except errors.EntryNotFoundError as error:
         raise InputError(f"{repository}: has no {filename}; name its file as {repository}:FILE") from error
-    except OSError as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"{repository}: downloading {filename} failed: {cause}") from error
+    except Exception as error:  # a connection that drops raises the HTTP client's own errors, or Xet's
+        raise InputError(f"{repository}: downloading {filename} failed ({first_line(error)}); try again") from error
 
 
 def read_tensors(file: Path) -> dict[str, Tensor]:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field
 
-from roadcast.errors import InputError, require_extra
+from roadcast.checkpoints.pretrained import explained, load_whole
+from roadcast.errors import require_extra
 from roadcast.geometry.camera import Record
 from roadcast.models.road_controlnet import StableDiffusion
 from roadcast.models.road_unet import RoadUNetConfig
@@ -39,16 +40,13 @@ def load_base(info: ControlNetInfo, device: torch.device) -> StableDiffusion:
     from diffusers import AutoencoderKL, DDPMScheduler, UNet2DConditionModel
     from transformers import AutoTokenizer, CLIPTextModel
 
-    try:
+    with explained(f"{info.base}: cannot be read as Stable Diffusion in diffusers' layout"):
         scheduler = DDPMScheduler.from_pretrained(info.base, subfolder="scheduler")
         tokenizer = AutoTokenizer.from_pretrained(info.base, subfolder="tokenizer", trust_remote_code=False)
         unet, vae, encoder = (
-            part.from_pretrained(info.base, subfolder=name, use_safetensors=True).float().requires_grad_(False)
+            load_whole(part, info.base, subfolder=name, use_safetensors=True).float().requires_grad_(False)
             for part, name in ((UNet2DConditionModel, "unet"), (AutoencoderKL, "vae"), (CLIPTextModel, "text_encoder"))
         )
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{info.base}: cannot be read as Stable Diffusion in diffusers' layout: {cause}") from error
     length = encoder.config.max_position_embeddings
     tokens = tokenizer(info.prompt, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
     return StableDiffusion(unet.to(device), vae.to(device), scheduler, encoder(tokens.input_ids)[0].to(device))

@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from roadcast.checkpoints.language_folder import without_progress_bars
+from roadcast.checkpoints.pretrained import explained, load_whole, without_progress_bars
 from roadcast.checkpoints.published import find_file
 from roadcast.checkpoints.svd_folder import SvdInfo
-from roadcast.errors import InputError
 from roadcast.models.drivedreamer2 import DriveDreamer2, DriveDreamer2Config
 from roadcast.models.genscene import GenSceneConfig, LatentGenScene
 from roadcast.models.noise import Guidance, Sampling
@@ -51,24 +50,14 @@ class DriveDreamer2Info(TunedInfo):
 
 def load_text_encoder(name_or_folder: str | Path) -> TextEncoder:
     """From the `text_encoder` and `tokenizer` folders of a diffusers pipeline, or of one of our models."""
-    from safetensors import SafetensorError
     from transformers import CLIPTextModel, CLIPTokenizer
 
     for file in (f"{TEXT_ENCODER}/config.json", f"{TOKENIZER}/tokenizer_config.json"):
         find_file(name_or_folder, file)
-    try:
+    with explained(f"{name_or_folder}: its CLIP text encoder cannot be read"), without_progress_bars():
         tokenizer = CLIPTokenizer.from_pretrained(name_or_folder, subfolder=TOKENIZER)
-        with without_progress_bars():
-            loaded: Any = CLIPTextModel.from_pretrained(
-                name_or_folder, subfolder=TEXT_ENCODER, weights_only=True, output_loading_info=True
-            )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"{name_or_folder}: its CLIP text encoder cannot be read: {cause}") from error
-    network, report = loaded
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(f"{name_or_folder}: its text encoder lacks {len(missing)} tensors, such as {missing[0]}")
-    return TextEncoder(network.float().eval(), tokenizer)
+        network = load_whole(CLIPTextModel, name_or_folder, subfolder=TEXT_ENCODER, weights_only=True)
+    return TextEncoder(network.float(), tokenizer)
 
 
 def save_text_encoder(encoder: TextEncoder, folder: Path) -> None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import torch
 from pydantic import AfterValidator, Field, PositiveFloat
 
 from roadcast.checkpoints import wan_published
@@ -16,7 +15,7 @@ from roadcast.geometry.camera import Record
 from roadcast.geometry.rig import MAX_CAMERAS
 from roadcast.models.noise import Guidance, Sampling
 from roadcast.models.wan import PATCH, MultiViewWan, WanConfig
-from roadcast.models.wan_codec import FRAME_STRIDE, PIXEL_STRIDE, CodecConfig, WanCodec
+from roadcast.models.wan_codec import FRAME_STRIDE, PIXEL_STRIDE, CodecConfig
 
 TRANSFORMER, CODEC = "transformer", "codec"
 """Its parts, for `parts.py`."""
@@ -64,12 +63,8 @@ class WanInfo(Record):
     sampling: Sampling = SAMPLING
 
 
-def load_transformer(folder: Path, info: WanInfo, dtype: torch.dtype = torch.float32) -> MultiViewWan:
-    return load_part(folder, TRANSFORMER, lambda: MultiViewWan(info.network), dtype=dtype)
-
-
-def load_codec(folder: Path, info: WanInfo, dtype: torch.dtype = torch.float32) -> WanCodec:
-    return load_part(folder, CODEC, lambda: WanCodec(info.codec), dtype=dtype)
+def load_transformer(folder: Path, info: WanInfo) -> MultiViewWan:
+    return load_part(folder, TRANSFORMER, lambda: MultiViewWan(info.network))
 
 
 def convert(source: PathLike, config: PathLike | None, base: PathLike, out: Path, overwrite: bool) -> None:

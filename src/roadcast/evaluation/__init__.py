@@ -1,1 +1,1 @@
-"""Scores against real footage."""
+"""Scores of video, forecasts, roads and readers of sentences."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import shapely
-from jaxtyping import UInt8
 
+from roadcast.formats.images import Picture
 from roadcast.pipeline.roads import Painter
 from roadcast.progress import track
 from roadcast.scene.roadmap import RoadMap, union
@@ -25,7 +25,6 @@ WINDOW = 40.0
 LANE_WIDTHS = (2.7, 4.5)
 AREA_FACTOR = 1.5
 _TILE = 400
-Picture = UInt8[np.ndarray, "height width 3"]
 
 
 class Score(NamedTuple):

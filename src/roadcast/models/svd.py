@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from roadcast.errors import require_extra
 from roadcast.geometry.camera import Record
+from roadcast.models.finite import require_finite
 
 Images = Float[Tensor, "frames 3 height width"]
 Latents = Float[Tensor, "frames channels rows columns"]
@@ -65,9 +66,8 @@ def to_images(pictures: UInt8[np.ndarray, "frames height width 3"]) -> Images:
 
 
 def to_pictures(images: Images) -> UInt8[np.ndarray, "frames height width 3"]:
-    if not images.isfinite().all():
-        raise FloatingPointError("the decoder produced NaN or infinite values")
-    return (127.5 * images.float() + 128).clamp_(0, 255).byte().movedim(-3, -1).contiguous().cpu().numpy()
+    require_finite(images := images.float())
+    return (127.5 * images + 128).clamp_(0, 255).byte().movedim(-3, -1).contiguous().cpu().numpy()
 
 
 def clip_pixels(images: Images, side: int) -> Float[Tensor, "frames 3 side side"]:

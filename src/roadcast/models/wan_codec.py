@@ -17,6 +17,7 @@ from transformers import CLIPVisionConfig, CLIPVisionModel
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from roadcast.geometry.camera import Record
+from roadcast.models.finite import require_finite
 from roadcast.models.wan import Count
 
 Videos = UInt8[np.ndarray, "views frames height width 3"]
@@ -84,8 +85,7 @@ class WanCodec(nn.Module):
         videos = []
         for view in latents.split(1):
             pixels = self.vae.decode((view * std + mean).to(self.vae.dtype)).sample.float()
-            if not pixels.isfinite().all():
-                raise FloatingPointError("the VAE produced NaN or infinite values")
+            require_finite(pixels)
             videos.append(rearrange((pixels * 127.5 + 128).byte(), "1 c f h w -> f h w c").cpu().numpy())
         return np.stack(videos)
 

@@ -9,6 +9,7 @@ from diffusers import DPMSolverMultistepScheduler, UniPCMultistepScheduler
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from roadcast.models.finite import require_finite
 from roadcast.models.noise import Guidance, Sampling
 from roadcast.progress import track
 from roadcast.sampling.cache import StepCache
@@ -63,8 +64,7 @@ def trajectory(
         if output is None:
             output = cache.store(latents, predict(network, latents, sigma, conditioning, settings, batched))
         clean = conditioning.hold(settings.denoised(latents, output, sigma))
-        if not clean.isfinite().all():
-            raise FloatingPointError(f"the model produced NaN or infinite values at step {step + 1}")
+        require_finite(clean, f"at step {step + 1}")
         latents = solver.step(clean, solver.timesteps[step], latents).prev_sample
         latents = conditioning.hold(latents, signals[step + 1])
         yield latents

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from roadcast.errors import InputError
 from roadcast.geometry import grid
+from roadcast.models.finite import require_finite
 from roadcast.models.occupancy.ego import Ego
 from roadcast.models.occupancy.geniedrive import MEMORY, Dynamics, GenieDrive
 from roadcast.models.occupancy.triplane import Latent
 from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, Labels
-from roadcast.sampling.occupancy_shortcuts import require_finite, with_shortcuts
+from roadcast.sampling.occupancy_shortcuts import with_shortcuts
 from roadcast.scene.classes import FREE
 
 Precision = Literal["float32", "bfloat16"]

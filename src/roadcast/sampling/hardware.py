@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from roadcast.errors import InputError
+from roadcast.errors import InputError, first_line
 
 GIGABYTE = 2**30
 
@@ -17,7 +17,7 @@ def pick_device(name: str = "auto") -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"the device {name!r} is not available: {str(error).splitlines()[0][:200]}") from error
+        raise InputError(f"the device {name!r} is not available: {first_line(error)}") from error
 
 
 def prefers_bfloat16(device: torch.device) -> bool:

@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-from collections.abc import Iterator
 from typing import cast
 
 import torch
@@ -20,17 +19,9 @@ SLICES = 8
 PASSES_WORTH_COMPILING = 100
 
 
-def _layers(network: nn.Module) -> Iterator[nn.Module]:
-    """Those of a ring-shaped twin too, which torch does not list."""
-    for layer in network.modules():
-        yield layer
-        for twin in getattr(layer, "_ring", ()):
-            yield from twin.modules()
-
-
 def slice_layers(network: nn.Module) -> None:
     """The layers with the widest insides treat each token, frame or row alone, so they can take a few at a time."""
-    for layer in _layers(network):
+    for layer in network.modules():
         if isinstance(layer, FeedForward):
             layer.forward = functools.partial(_by_tokens, layer)
         elif isinstance(layer, ResnetBlock2D | Upsample2D):
@@ -74,6 +65,6 @@ def compile_if_it_pays(network: nn.Module, device: torch.device, passes: int) ->
 
 
 def compile_blocks(network: nn.Module, backend: str = "inductor") -> None:
-    for layer in _layers(network):
+    for layer in network.modules():
         if isinstance(layer, GenSceneTransformer | WanTransformerBlock):
             layer.compile(backend=backend, dynamic=False)

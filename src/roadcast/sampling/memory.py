@@ -9,17 +9,19 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
+from roadcast.checkpoints.folder import Network
+from roadcast.checkpoints.parts import load_part
 from roadcast.errors import InputError
 from roadcast.sampling.footprint import activation_bytes, weight_bytes
 from roadcast.sampling.hardware import GIGABYTE, free_memory, prefers_bfloat16
 from roadcast.sampling.layers import slice_layers
 
-Network = TypeVar("Network", bound=nn.Module)
 HEADROOM, SLICED_HEADROOM, RESERVE = 1.4, 1.2, GIGABYTE // 2
 """For what a rehearsal cannot see: kernels' scratch and the allocator's gaps."""
 
@@ -77,6 +79,9 @@ class Placement:
         if self.parts[name].sliced:
             slice_layers(network)
         return nn.Module.to(network, "cpu" if self.offloaded else self.device, self.parts[name].dtype)
+
+    def load(self, folder: Path, name: str, build: Callable[[], Network]) -> Network:
+        return self.place(name, load_part(folder, name, build, "cpu", self.parts[name].dtype))
 
     @contextlib.contextmanager
     def using(self, network: nn.Module) -> Iterator[None]:

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 
+from roadcast.models.finite import require_finite
 from roadcast.models.occupancy.geniedrive import GenieDrive
 from roadcast.models.occupancy.layers import POINTS, CrossAttention, DeformableAttention, Map, SpatioTemporal, Tokens
 from roadcast.models.occupancy.triplane import Downsampler, Grids, Upsampler, Volume, channels_first, channels_last
@@ -128,11 +129,6 @@ class _LabelDecoder(nn.Module):
             logits = self.bias.expand(-1, len(part)).clone().addmm_(self.weight, part.float().T)
             found.append(logits.sub_(logits.amax(0)).mul_(1e30).add_(self.ranks).amax(0))
         return (len(CLASSES) - torch.cat(found)).view(hidden.shape[:-1])
-
-
-def require_finite(values: Tensor) -> None:
-    if not values.sum().isfinite():
-        raise FloatingPointError("the occupancy model gave values that are not finite")
 
 
 def with_shortcuts(trained: GenieDrive, device: torch.device, dtype: torch.dtype) -> nn.Module:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from diffusers import DDIMScheduler
 
+from roadcast.models.finite import require_finite
 from roadcast.models.road_controlnet import StableDiffusion
 from roadcast.models.road_unet import RoadUNet, road_noise, road_scheduler
 from roadcast.progress import track
@@ -33,6 +34,7 @@ def sample_fields(network: RoadUNet, sketch: Sketch) -> Fields:
         noisy = scheduler.step(
             clean, timestep, noisy, eta=1.0, variance_noise=road_noise(strips, generator)
         ).prev_sample
+    require_finite(clean)
     return Fields.unpacked(clean[0].cpu().numpy(), sketch.conditions.guide)
 
 
@@ -63,6 +65,7 @@ def sample_picture_fields(controlnet: torch.nn.Module, base: StableDiffusion, si
                 total[tile] += base.predict(controlnet, latents[tile], timestep[None].to(device), given)
                 count[tile] += 1
             latents = scheduler.step(total / count, timestep, latents).prev_sample
+        require_finite(latents)
         for tile in tiles:
             painted[in_pixels(tile)] = np.maximum(painted[in_pixels(tile)], base.decode(latents[tile])[0].cpu().numpy())
     return fields_of_picture(painted[:height, :width], sketch.canvas, sketch.paths)

@@ -10,6 +10,7 @@ from jaxtyping import UInt8
 
 from roadcast.models.conditions import GIVEN, Conditions, Strip, conditions_of
 from roadcast.models.corrector import SIGMA_MAX, SIGMA_MIN, DraftCorrector, Video, denoised
+from roadcast.models.finite import require_finite
 from roadcast.sampling.hardware import prefers_bfloat16
 
 
@@ -32,8 +33,7 @@ def sample_difference(model: DraftCorrector, conditions: Conditions, steps: int,
         with torch.autocast(device.type, torch.bfloat16, enabled=prefers_bfloat16(device)):
             estimate = model(x, torch.full((len(x),), sigma, device=device), conditions).difference
         x = estimate if steps == 1 else torch.lerp(denoised(estimate, x, sigma), x, following / sigma)
-    if not x.sum().isfinite():
-        raise FloatingPointError("the model produced NaN or infinite values")
+    require_finite(x)
     if (conditions.draft[..., ::8, ::8, :].diff() == 0).all():  # a grey photo stays grey
         return x.mean(dim=-1, keepdim=True).expand_as(x)
     return x

@@ -9,7 +9,6 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from roadcast.checkpoints.parts import load_part
 from roadcast.checkpoints.svd_folder import IMAGE_ENCODER, UNET, VAE
 from roadcast.checkpoints.vista import VistaInfo
 from roadcast.checkpoints.vista_names import REFERENCE_ENCODER
@@ -57,14 +56,20 @@ def conditioning_of(
     )
 
 
+def between_joins(settings: Sampling) -> Sampling:
+    """Over several rounds, the authors' guidance rises from 1 and falls back in each."""
+    if settings.distilled:
+        return settings
+    return settings.model_copy(update={"guidance": settings.guidance.model_copy(update={"shape": "triangle"})})
+
+
 class Rollout:
     """Holds the networks, and nothing of any one video."""
 
     def __init__(self, folder: Path, info: VistaInfo, placement: Placement) -> None:
         self.placement, self.scale = placement, info.vae.scaling_factor
         self.parts: dict[str, Any] = {
-            name: placement.place(name, load_part(folder, name, build, "cpu", placement.parts[name].dtype))
-            for name, build in info.builders().items()
+            name: placement.load(folder, name, build) for name, build in info.builders().items()
         }
 
     def frames(

@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Complex
 
 from roadcast.geometry import grid, pose
+from roadcast.models.finite import require_finite
 from roadcast.models.occupancy.warped import Motion, WarpedForecaster
 from roadcast.occupancy.cues import STEPS, gather_cues
 from roadcast.occupancy.evidence import Evidence, Window, gather_evidence
@@ -42,8 +43,8 @@ class WarpedRollout:
     def _round(self, drive: Drive) -> GridSequence:
         followed = follow_history(drive.history, drive.past)
         (motion,) = self.network.motion([gather_cues(drive, followed)])
-        if not all(part.isfinite().all() for part in motion):
-            raise FloatingPointError("the model produced NaN or infinite values")
+        for part in motion:
+            require_finite(part)
         future = drive.future
         if future is None:
             moves = obeying(motion.ego_moves.cpu().numpy(), drive.commands[0])
@@ -62,8 +63,7 @@ class WarpedRollout:
     def _scenery(self, evidence: Evidence) -> Labels:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             logits = self.network.scenery(evidence)
-        if not logits.sum().isfinite():
-            raise FloatingPointError("the model produced NaN or infinite values")
+        require_finite(logits)
         labels = np.full(grid.SHAPE, FREE, np.uint8)
         labels[tuple(evidence.voxels.T)] = logits.max(dim=1).indices.cpu().numpy()
         return labels

@@ -14,9 +14,9 @@ from PIL import Image
 from torch import Tensor, nn
 
 from roadcast.checkpoints.folder import CONFIG, check_weights
-from roadcast.checkpoints.language_folder import without_progress_bars
+from roadcast.checkpoints.pretrained import without_progress_bars
 from roadcast.checkpoints.published import find_file, read_tensors, renamed
-from roadcast.errors import InputError
+from roadcast.errors import InputError, require_extra
 from roadcast.evaluation.video.i3d import I3D
 from roadcast.evaluation.video.inception import Inception
 from roadcast.evaluation.video.labels import Boxes, Detector
@@ -46,16 +46,19 @@ _TIMM_NAMES: dict[str, Any] = {
 }
 
 
-def load_dinov2(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], Embedding], Protocol]:
-    from transformers import Dinov2Model
+def _transformers() -> Any:
+    require_extra("transformers", "video")
+    import transformers
 
-    return _class_token(name, Dinov2Model, device, _IMAGENET)
+    return transformers
+
+
+def load_dinov2(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], Embedding], Protocol]:
+    return _class_token(name, _transformers().Dinov2Model, device, _IMAGENET)
 
 
 def load_vit(name: PathLike, device: torch.device) -> tuple[Callable[[Picture], Embedding], Protocol]:
-    from transformers import ViTForImageClassification
-
-    return _class_token(name, ViTForImageClassification, device, _CENTRED)
+    return _class_token(name, _transformers().ViTForImageClassification, device, _CENTRED)
 
 
 def load_encoder(name: PathLike, kind: Any) -> tuple[Any, Path]:
@@ -79,14 +82,13 @@ def _class_token(
 
 
 def load_detr(name: PathLike, device: torch.device) -> tuple[Detector, Protocol]:
-    from transformers import DetrForObjectDetection
-
+    kind = _transformers().DetrForObjectDetection
     config, file = _hub_files(name, "detr")
     weights = _weights(file)
     if not config.get("backbone_config") or config["backbone_config"].get("model_type") != "resnet":
         config["backbone_config"] = {"model_type": "resnet", "out_features": ["stage4"]}
         weights = {renamed(key, _TIMM_NAMES): tensor for key, tensor in weights.items()}
-    network = _pretrained(DetrForObjectDetection, config, weights, file).to(device)
+    network = _pretrained(kind, config, weights, file).to(device)
     if not (classes := [number for number, label in network.config.id2label.items() if label in _VEHICLES]):
         raise InputError(f"{name}: knows none of the classes {', '.join(_VEHICLES)}")
 
@@ -106,16 +108,14 @@ def load_detr(name: PathLike, device: torch.device) -> tuple[Detector, Protocol]
 
 
 def load_resnet(name: PathLike, device: torch.device) -> tuple[Backbone, Protocol]:
-    from transformers import ResNetModel
-
-    file = find_file(name, "model.safetensors")
+    kind, file = _transformers().ResNetModel, find_file(name, "model.safetensors")
     weights = {
         renamed(f"model.{key}", _TIMM_NAMES).removeprefix("model."): tensor
         for key, tensor in read_tensors(file).items()
         if not key.startswith(("layer4.", "fc."))
     }
     config = {"layer_type": "basic", "hidden_sizes": [64, 128, 256], "depths": [2, 2, 2]}
-    network = _pretrained(ResNetModel, config, weights, file, "timm's ResNet-18")
+    network = _pretrained(kind, config, weights, file, "timm's ResNet-18")
     network.to(device, memory_format=torch.channels_last)
 
     @torch.no_grad()

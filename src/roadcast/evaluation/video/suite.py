@@ -109,12 +109,9 @@ class Suite:
         device = pick_device(self.settings.device)
         try:
             return getattr(networks, f"load_{network}")(source, device, *options)
-        except ImportError as error:
-            cause = f"needs {error.name}: in roadcast's folder, run pip install '.[video]'"
         except (InputError, OSError) as error:
-            cause = str(error)
-        _log.warning(f"Going on without {network}: {cause}")
-        raise NotMeasuredError(cause)
+            _log.warning(f"Going on without {network}: {error}")
+            raise NotMeasuredError(str(error)) from error
 
     def _distance(self, name: str) -> Judge:
         if not self.real:

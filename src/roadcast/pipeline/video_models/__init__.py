@@ -3,7 +3,7 @@
 import importlib
 from pathlib import Path
 
-from roadcast.errors import InputError
+from roadcast.errors import InputError, require_extra
 from roadcast.formats.files import PathLike, read_json
 from roadcast.pipeline.video_models.base import Draft, Options, VideoModel
 
@@ -29,4 +29,6 @@ def open_model(name: PathLike, options: Options) -> VideoModel:
     kind = str(read_json(folder / CONFIG, dict, 1).get("kind", "draft-corrector"))
     if kind not in _MODULES:
         raise InputError(f"{folder}: holds a model of the kind {kind!r}, but this needs {' or '.join(_MODULES)}")
+    if kind != "draft-corrector":
+        require_extra("transformers", "video")
     return importlib.import_module(f"{__name__}.{_MODULES[kind]}").Model(str(name), folder, options)

@@ -14,20 +14,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from roadcast.checkpoints.folder import read_info
-from roadcast.checkpoints.wan_folder import CODEC, TRANSFORMER, WanInfo, load_codec, load_transformer
+from roadcast.checkpoints.wan_folder import CODEC, TRANSFORMER, WanInfo
 from roadcast.errors import InputError
 from roadcast.formats.images import Picture
 from roadcast.models.wan_codec import FRAME_STRIDE, Videos, squeeze
 from roadcast.pipeline.recordings import grids_of
-from roadcast.pipeline.video_models.base import Drafted, Options, Plan, VideoModel
+from roadcast.pipeline.video_models.base import Drafted, Options, Plan
+from roadcast.pipeline.video_models.full_size import FullSize
 from roadcast.render.renderer import Renderer
 from roadcast.render.semantic_video import SemanticVideo
 from roadcast.sampling import wan
 from roadcast.sampling.diffusion import draw_noise, sample
-from roadcast.sampling.hardware import pick_device
-from roadcast.sampling.layers import compile_if_it_pays
-from roadcast.sampling.memory import Placement, plan_memory
 
 FADE = 8
 """Frames over which a round leaves the picture that it starts from."""
@@ -41,17 +38,15 @@ class _Cue(NamedTuple):
     given: Sequence[Picture | None]
 
 
-class Model(VideoModel):
-    takes = ("steps", "guidance", "fast", "memory")
+class Model(FullSize):
+    record, denoiser = WanInfo, TRANSFORMER
     labels = "partial"  # it invents what lies beyond the grid
     frames = 37
 
     def __init__(self, name: str, folder: Path, options: Options) -> None:
         super().__init__(name, folder, options)
-        self.info: WanInfo = read_info(folder, WanInfo)
         self.footage = self.info.footage
         self.size, self.fps = self.footage.picture_size, self.footage.fps
-        self.sampling = self.info.sampling.adjusted(options.fast, options.steps, options.guidance)
 
     def check(self, plan: Plan) -> None:
         footage, views, (width, height) = self.footage, len(plan.cameras), plan.cameras[0].size
@@ -66,11 +61,7 @@ class Model(VideoModel):
             TRANSFORMER: wan.denoiser_part(self.info.network, self.info.codec, views, length, footage.size),
             CODEC: wan.codec_part(self.info.codec, length, footage.size),
         }
-        self.placement: Placement = getattr(self, "placement", None) or plan_memory(
-            parts, pick_device(self.options.device), self.options.memory
-        )
-        self.rounds = max(1, -(-(len(plan.times) - 1) // (footage.frames - 1)))
-        self.description["rounds"] = self.rounds
+        self.make_room(parts, max(1, -(-(len(plan.times) - 1) // (footage.frames - 1))))
 
         photographed = {photo.camera for photo in plan.scene.photos}
         drafted = [camera.name for camera in plan.cameras if camera.name not in photographed]
@@ -84,19 +75,6 @@ class Model(VideoModel):
             ),
         }
         plan.notes.extend(note for note, applies in notes.items() if applies)
-
-    def load(self) -> None:
-        place, fits = self.placement.place, self.placement.parts
-        self.network = place(TRANSFORMER, load_transformer(self.folder, self.info, fits[TRANSFORMER].dtype))
-        self.codec = place(CODEC, load_codec(self.folder, self.info, fits[CODEC].dtype))
-        if self.options.fast:
-            compile_if_it_pays(self.network, self.placement.device, 2 * self.rounds * self.sampling.steps)
-        self.description |= {
-            "licence": self.info.licence,
-            "sampling": self.sampling.model_dump(),
-            "device": str(self.placement.device),
-            "memory": self.placement.describe(),
-        }
 
     def finish(self, drafts: Iterable[Drafted], plan: Plan) -> Iterator[Sequence[Picture]]:
         generator, drafts = torch.Generator().manual_seed(plan.scene.seed), iter(drafts)
@@ -125,18 +103,19 @@ class Model(VideoModel):
     def _paint(self, cues: list[_Cue], first: Sequence[Picture], generator: torch.Generator) -> Videos:
         """A view that is given throughout is held, so that the others can attend to it."""
         size, device = self.footage.size, self.placement.device
+        network, codec = self.networks[TRANSFORMER], self.networks[CODEC]
         given = list(zip(*(cue.given for cue in cues), strict=True))
         held = torch.tensor([len(cues) > 1 and all(real is not None for real in view) for view in given], device=device)
-        with self.placement.using(self.codec):
+        with self.placement.using(codec):
             maps = np.stack([squeeze(cue.maps, size) for cue in cues], axis=1)
-            batch = {name: x[None] for name, x in wan.encode_conditions(self.codec, maps, squeeze(first, size)).items()}
+            batch = {name: x[None] for name, x in wan.encode_conditions(codec, maps, squeeze(first, size)).items()}
             known = torch.zeros_like(batch["semantics"])
             for view in held.nonzero().flatten().tolist():
-                known[:, view] = self.codec.encode(squeeze(given[view], size)[None])
-        conditioning = wan.conditioning(batch, self.codec.prompts)
+                known[:, view] = codec.encode(squeeze(given[view], size)[None])
+        conditioning = wan.conditioning(batch, codec.prompts)
         conditioning = dataclasses.replace(conditioning, given=known, held=held.view(1, -1, 1, 1, 1, 1))
-        with self.placement.using(self.network):
-            latents = sample(self.network, draw_noise(known.shape, generator, device), conditioning, self.sampling)
+        with self.placement.using(network):
+            latents = sample(network, draw_noise(known.shape, generator, device), conditioning, self.sampling)
         del conditioning  # with its keys and values
-        with self.placement.using(self.codec):
-            return self.codec.decode(latents[0])
+        with self.placement.using(codec):
+            return codec.decode(latents[0])

@@ -8,34 +8,28 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 
-from roadcast.checkpoints.folder import read_info
-from roadcast.checkpoints.parts import load_part
 from roadcast.checkpoints.svd_folder import UNET, VAE
-from roadcast.checkpoints.tuned_svd import TunedInfo
 from roadcast.formats.images import Picture
 from roadcast.models.svd import Images, Latents, encode_images
-from roadcast.pipeline.video_models.base import Drafted, Options, Plan, VideoModel
+from roadcast.pipeline.video_models.base import Drafted, Options, Plan
+from roadcast.pipeline.video_models.full_size import FullSize
 from roadcast.sampling.diffusion import Conditioning, draw_noise, sample
-from roadcast.sampling.hardware import pick_device
-from roadcast.sampling.layers import compile_if_it_pays
-from roadcast.sampling.memory import Part, Placement, plan_memory
+from roadcast.sampling.memory import Part
 from roadcast.sampling.svd import decode, decoder_part
 
 
-class TunedSvd(VideoModel):
-    takes: tuple[str, ...] = ("steps", "guidance", "fast", "memory")
-    record: ClassVar[type[TunedInfo]]
+class TunedSvd(FullSize):
+    denoiser = UNET
 
     def __init__(self, name: str, folder: Path, options: Options) -> None:
         super().__init__(name, folder, options)
-        info = self.info = read_info(folder, self.record)
+        info = self.info
         self.size, self.frames, self.fps, self.multiple = info.size, info.frames, info.fps, info.vae.reduction
         self.front_only = len(info.cameras) == 1
-        self.settings = info.sampling.adjusted(options.fast, options.steps, options.guidance)
 
     @abstractmethod
     def rehearsal(self, views: int, size: tuple[int, int], latent: tuple[int, int, int]) -> Conditioning:
@@ -53,35 +47,13 @@ class TunedSvd(VideoModel):
             inputs = self.rehearsal(views, size, (channels, rows, columns)).inputs
             return unet(torch.empty(1, info.frames, channels, rows, views * columns), torch.empty(1), **inputs)
 
-        self.parts = {
-            UNET: Part(info.build, denoise, half=torch.float16),
-            VAE: decoder_part(info.vae, size, info.frames),
-        } | self.other_parts()
-        self.placement: Placement = getattr(self, "placement", None) or plan_memory(
-            self.parts, pick_device(self.options.device), self.options.memory
-        )
-        self.passes = 2 * self.settings.steps * math.ceil((len(plan.times) - 1) / (info.frames - 1))
+        parts = {UNET: Part(info.build, denoise, half=torch.float16), VAE: decoder_part(info.vae, size, info.frames)}
+        self.make_room(parts | self.other_parts(), math.ceil((len(plan.times) - 1) / (info.frames - 1)))
         if (views, size) != (len(info.cameras), info.size) or not 0.75 <= plan.fps / info.fps <= 1.25:
             plan.notes.append(
                 f"The model was trained on {', '.join(info.cameras)} at {info.size[0]}x{info.size[1]} and "
                 f"{info.fps:g} fps; elsewhere its pictures may fall apart."
             )
-
-    def load(self) -> None:
-        fits = self.placement.parts
-        self.networks: dict[str, Any] = {
-            name: self.placement.place(name, load_part(self.folder, name, part.build, "cpu", fits[name].dtype))
-            for name, part in self.parts.items()
-        }
-        if self.options.fast:
-            compile_if_it_pays(self.networks[UNET], self.placement.device, self.passes)
-        self.description |= {
-            "licence": self.info.licence,
-            "steps": self.settings.steps,
-            "device": str(self.placement.device),
-            "sampling": self.settings.model_dump(),
-            "memory": self.placement.describe(),
-        }
 
     def finish(self, drafts: Iterable[Drafted], plan: Plan) -> Iterator[Sequence[Picture]]:
         self.generator = torch.Generator().manual_seed(plan.scene.seed)
@@ -102,7 +74,7 @@ class TunedSvd(VideoModel):
         """One round, from frames of this shape."""
         noise = draw_noise((1, self.info.frames, *shape), self.generator, self.placement.device)
         with self.placement.using(unet := self.networks[UNET]):
-            return sample(unet, noise, conditioning, self.settings, self.placement.batches(UNET))[0]
+            return sample(unet, noise, conditioning, self.sampling, self.placement.batches(UNET))[0]
 
     def decode(self, latents: Latents) -> Images:
         with self.placement.using(vae := self.networks[VAE]):

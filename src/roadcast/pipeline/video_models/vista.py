@@ -4,10 +4,10 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from roadcast.checkpoints.folder import read_info
 from roadcast.checkpoints.svd_folder import UNET, VAE
 from roadcast.checkpoints.vista import VistaInfo
 from roadcast.errors import InputError
@@ -16,12 +16,10 @@ from roadcast.geometry import pose, rig
 from roadcast.geometry.trajectory import Trajectory
 from roadcast.models.svd import to_images, to_pictures
 from roadcast.models.vista import FRAMES, GIVEN, Action
-from roadcast.pipeline.video_models.base import Drafted, Options, Plan, VideoModel
-from roadcast.sampling.hardware import pick_device
-from roadcast.sampling.layers import compile_if_it_pays
-from roadcast.sampling.memory import Placement, plan_memory
+from roadcast.pipeline.video_models.base import Drafted, Options, Plan
+from roadcast.pipeline.video_models.full_size import FullSize
 from roadcast.sampling.svd import CHUNKS
-from roadcast.sampling.vista import Rollout, vista_parts
+from roadcast.sampling.vista import Rollout, between_joins, vista_parts
 
 COMMANDS = {"right": 0, "left": 1, "stop": 2, "straight": 3}
 WAYPOINTS = np.array([6, 12, 18, 24])
@@ -42,8 +40,9 @@ def trajectory_action(ego: Trajectory, start: float, fps: float) -> Action:
     return {"trajectory": np.column_stack([-left, forward]).round(4).ravel().tolist()}
 
 
-class Model(VideoModel):
-    takes = ("steps", "guidance", "fast", "memory", "command", "goal")
+class Model(FullSize):
+    record, denoiser = VistaInfo, UNET
+    takes = (*FullSize.takes, "command", "goal")
     fps, frames = 12.0, FRAMES
     front_only = True
     lookahead = float(WAYPOINTS[-1] / RATES[0])
@@ -51,11 +50,9 @@ class Model(VideoModel):
 
     def __init__(self, name: str, folder: Path, options: Options) -> None:
         super().__init__(name, folder, options)
-        self.info: VistaInfo = read_info(folder, VistaInfo)
         reduction = self.info.vae.reduction
         self.trained = [(columns * reduction, rows * reduction) for columns, rows in _TRAINED]
         self.size, self.multiple = self.trained[0], reduction * 2 ** (len(self.info.unet.block_out_channels) - 1)
-        self.settings = self.info.sampling.adjusted(options.fast, options.steps, options.guidance)
 
     def check(self, plan: Plan) -> None:
         super().check(plan)
@@ -67,10 +64,7 @@ class Model(VideoModel):
                 f"Vista makes {RATES[0]} to {RATES[1]} frames a second, not {plan.fps:g}; it knows 12 best"
             )
         rounds = len(self._actions(plan))
-        self.passes = 2 * rounds * self.settings.steps
-        self.placement: Placement = getattr(self, "placement", None) or plan_memory(
-            vista_parts(self.info, camera.size), pick_device(self.options.device), self.options.memory
-        )
+        self.make_room(vista_parts(self.info, camera.size), rounds)
         if camera.size not in self.trained:
             sizes = " and ".join(f"{width}x{height}" for width, height in self.trained)
             plan.notes.append(f"Vista was trained at {sizes}; at other sizes its pictures may fall apart.")
@@ -81,24 +75,14 @@ class Model(VideoModel):
         if (chunk := self.placement.parts[VAE].chunk) < CHUNKS[0]:
             plan.notes.append(f"To fit in memory, {chunk} frames are decoded at once, not the authors' {CHUNKS[0]}.")
 
-    def load(self) -> None:
+    def read_networks(self) -> dict[str, Any]:
         self.rollout = Rollout(self.folder, self.info, self.placement)
-        if self.options.fast:
-            compile_if_it_pays(self.rollout.parts[UNET], self.placement.device, self.passes)
+        return self.rollout.parts
 
     def finish(self, drafts: Iterable[Drafted], plan: Plan) -> Iterator[Sequence[Picture]]:
-        actions, settings, pending = self._actions(plan), self.settings, iter(drafts)
-        if len(actions) > 1 and not settings.distilled:
-            guidance = settings.guidance.model_copy(update={"shape": "triangle"})
-            settings = settings.model_copy(update={"guidance": guidance})
-        self.description |= {
-            "licence": self.info.licence,
-            "steps": settings.steps,
-            "device": str(self.placement.device),
-            "sampling": settings.model_dump(),
-            "memory": self.placement.describe(),
-            "actions": actions,
-        }
+        actions, pending = self._actions(plan), iter(drafts)
+        settings = between_joins(self.sampling) if len(actions) > 1 else self.sampling
+        self.description |= {"sampling": settings.model_dump(), "actions": actions}
         first = next(pending)
         if first.given[0] is None:
             plan.notes.append(

@@ -14,7 +14,7 @@ from roadcast.formats.nuscenes import vista
 from roadcast.formats.nuscenes.reader import find_root, list_scenes, read_nuscenes
 from roadcast.formats.nuscenes.splits import VALIDATION_SCENES
 from roadcast.formats.nuscenes.sweeps import read_sweeps
-from roadcast.formats.run import Run
+from roadcast.formats.run import Run, is_run
 from roadcast.formats.scene_file import load_scene
 from roadcast.geometry import rig
 from roadcast.pipeline.recordings import grids_of
@@ -104,7 +104,7 @@ def _scene_or_run(path: Path, shape: Shape) -> Recording:
     """A run gives its frames, a scene its photos, and a scene without photos its drafts."""
     scene, stamp = load_scene(path), _stamp(path / "scene.json" if path.is_dir() else path)
     scene = scene.replace(rig=scene.rig or rig.NUSCENES)
-    if (path / "report.json").is_file():
+    if is_run(path):
         return _run(Run(path), scene, stamp)
     if scene.photos:
         files = {

@@ -22,7 +22,7 @@ from roadcast.models.svd import embed_images, encode_images, to_images
 from roadcast.pipeline.video_models.vista import COMMANDS, WAYPOINTS
 from roadcast.sampling import wan
 from roadcast.sampling.diffusion import Conditioning
-from roadcast.sampling.vista import conditioning_of
+from roadcast.sampling.vista import between_joins, conditioning_of
 from roadcast.training.full_size.cache import Batch, Encoder
 from roadcast.training.full_size.drivedreamer2 import DriveDreamer2Recipe
 from roadcast.training.full_size.geniedrive import GenieDriveRecipe
@@ -123,9 +123,8 @@ class Teacher:
     def sampling(self, conditioning: Conditioning) -> Sampling:
         """As `generate` has it: the later rounds of Vista are guided by a triangle."""
         settings, held = self.info.sampling, conditioning.held
-        if isinstance(self.info, VistaInfo) and held is not None and held.sum() > 1:
-            return settings.model_copy(update={"guidance": settings.guidance.model_copy(update={"shape": "triangle"})})
-        return settings
+        later = isinstance(self.info, VistaInfo) and held is not None and held.sum() > 1
+        return between_joins(settings) if later else settings
 
 
 def conditioner(

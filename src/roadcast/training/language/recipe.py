@@ -13,13 +13,8 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.utils.rnn import pad_sequence
 
-from roadcast.checkpoints.language_folder import (
-    INFO,
-    ReaderInfo,
-    chat_tokens,
-    load_language_model,
-    without_progress_bars,
-)
+from roadcast.checkpoints.language_folder import INFO, ReaderInfo, chat_tokens, load_language_model
+from roadcast.checkpoints.pretrained import without_progress_bars
 from roadcast.errors import InputError
 from roadcast.formats.files import staged_folder
 from roadcast.language.answers import answer_text, compact, parse_answer
