@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
@@ -22,6 +23,15 @@ Network = TypeVar("Network", bound=nn.Module)
 
 class _Kind(BaseModel):
     kind: str = "draft-corrector"
+
+
+class _NoNormalDraws(TorchFunctionMode):
+    """On the meta device they do nothing but import torch's compiler, which takes over a second."""
+
+    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        if func in (Tensor.normal_, nn.init.normal_):
+            return args[0] if args else (kwargs or {})["tensor"]
+        return func(*args, **kwargs or {})
 
 
 def save_folder(network: nn.Module, info: Record, folder: Path, dtype: torch.dtype | None = torch.float16) -> None:
@@ -69,7 +79,7 @@ def read_info(folder: Path, *kinds: type[Record]) -> Any:
 
 def check_weights(weights: Mapping[str, Tensor], build: Callable[[], nn.Module], file: Path, layout: str) -> None:
     """They must be finite, with just the names and shapes of the network that `layout` names to the user."""
-    with torch.device("meta"):  # a config that does not fit the weights may be of any size
+    with torch.device("meta"), _NoNormalDraws():  # a config that does not fit the weights may be of any size
         expected = {name: tensor.shape for name, tensor in build().state_dict().items()}
     found = {name: tensor.shape for name, tensor in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
