@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import roadcast
-from roadcast.cli import COMMANDS, main
+from roadcast.cli import COMMANDS, Command, main
 from roadcast.formats.poses_file import write_poses
 from roadcast.render.voxelise import voxelise_scene
 from roadcast.traffic.calls import CALLS
@@ -47,8 +47,8 @@ def test_commands(block, request, photo, drive):
 
 def test_every_documented_command_fits_its_options(monkeypatch):
     called = []
-    for name, (call, _) in COMMANDS.items():
-        monkeypatch.setitem(COMMANDS, name, (functools.wraps(call)(lambda *a, **k: called.append(1)), str))
+    for name, (call, *_) in COMMANDS.items():
+        monkeypatch.setitem(COMMANDS, name, Command(functools.wraps(call)(lambda *a, **k: called.append(1)), str))
     text = "".join(page.read_text() for page in [ROOT / "Makefile", *ROOT.glob("docs/*.md")]).replace("\\\n", " ")
     verbs = "|".join({name.split()[0] for name in COMMANDS})
     lines = re.findall(rf"^(?:\$ |\t\$\(BIN\)/|.* -m )?roadcast ((?:{verbs}) [^$\n].*)", text, re.MULTILINE)

@@ -1,5 +1,7 @@
 """The `roadcast` command: a thin shell over the calls in `roadcast.api`."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -8,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tyro
 
@@ -55,60 +57,66 @@ def _wrote(result: Path | str) -> str:
     return result if isinstance(result, str) else f"Wrote {result}"
 
 
-# Each command's call, and how its result is printed.
-COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str]]] = {
-    "generate": (roadcast.generate, _describe_run),
-    "batch": (roadcast.batch, str),
-    "studio": (serve, str),
-    "forecast": (roadcast.forecast, _describe_forecast),
-    "scene": (roadcast.make_scene, _describe_scene),
-    "objects": (roadcast.list_objects, describe_objects),
-    "edit": (roadcast.edit, _wrote),
-    "plan": (roadcast.draw_plan, _wrote),
-    "overlay": (roadcast.overlay, _wrote),
-    "import nuscenes": (roadcast.import_nuscenes, _wrote),
-    "import argoverse2": (roadcast.import_argoverse2, _wrote),
-    "import occupancy": (roadcast.import_occupancy, _wrote),
-    "import lidar": (roadcast.import_lidar, _wrote),
-    "export nuscenes": (roadcast.export_nuscenes, describe_export),
-    "export coco": (roadcast.export_coco, describe_export),
-    "export openscenario": (roadcast.export_openscenario, _wrote),
-    "convert vista": (roadcast.convert_vista, _wrote),
-    "convert geniedrive-occupancy": (roadcast.convert_geniedrive_occupancy, _wrote),
-    "convert geniedrive-video": (roadcast.convert_geniedrive_video, _wrote),
-    "train video": (roadcast.train_video, _wrote),
-    "train painter": (roadcast.train_painter, _wrote),
-    "train restorer": (roadcast.train_restorer, _wrote),
-    "train language": (roadcast.train_language, _wrote),
-    "train roads": (roadcast.train_roads, _wrote),
-    "train occupancy": (roadcast.train_occupancy, _wrote),
-    "train genscene": (roadcast.train_genscene, _wrote),
-    "train drivedreamer2": (roadcast.train_drivedreamer2, _wrote),
-    "train geniedrive-video": (roadcast.train_geniedrive_video, _wrote),
-    "train distill": (roadcast.train_distill, _wrote),
-    "evaluate video": (roadcast.evaluate_video, describe_scores),
-    "evaluate prediction": (roadcast.evaluate_prediction, _as_json),
-    "evaluate language": (roadcast.evaluate_language, _as_json),
-    "evaluate roads": (roadcast.evaluate_roads, _as_json),
-    "evaluate occupancy": (roadcast.evaluate_occupancy, _as_json),
-    "drive": (roadcast.drive, describe_trials),
-    "bench": (roadcast.bench, lambda rows: "\n".join(map(str, rows))),
+class Command(NamedTuple):
+    call: Callable[..., Any]
+    describe: Callable[[Any], str] = _wrote
+    failures: Callable[[Any], object] = lambda result: None
+    """The parts of the job that failed. If there are any, the exit status is 1."""
+
+
+COMMANDS = {
+    "generate": Command(roadcast.generate, _describe_run),
+    "batch": Command(roadcast.batch, str, failures=lambda batch: batch.failed),
+    "studio": Command(serve, str),
+    "forecast": Command(roadcast.forecast, _describe_forecast),
+    "scene": Command(roadcast.make_scene, _describe_scene),
+    "objects": Command(roadcast.list_objects, describe_objects),
+    "edit": Command(roadcast.edit),
+    "plan": Command(roadcast.draw_plan),
+    "overlay": Command(roadcast.overlay),
+    "import nuscenes": Command(roadcast.import_nuscenes),
+    "import argoverse2": Command(roadcast.import_argoverse2),
+    "import occupancy": Command(roadcast.import_occupancy),
+    "import lidar": Command(roadcast.import_lidar),
+    "export nuscenes": Command(roadcast.export_nuscenes, describe_export),
+    "export coco": Command(roadcast.export_coco, describe_export),
+    "export openscenario": Command(roadcast.export_openscenario),
+    "convert vista": Command(roadcast.convert_vista),
+    "convert geniedrive-occupancy": Command(roadcast.convert_geniedrive_occupancy),
+    "convert geniedrive-video": Command(roadcast.convert_geniedrive_video),
+    "train video": Command(roadcast.train_video),
+    "train painter": Command(roadcast.train_painter),
+    "train restorer": Command(roadcast.train_restorer),
+    "train language": Command(roadcast.train_language),
+    "train roads": Command(roadcast.train_roads),
+    "train occupancy": Command(roadcast.train_occupancy),
+    "train genscene": Command(roadcast.train_genscene),
+    "train drivedreamer2": Command(roadcast.train_drivedreamer2),
+    "train geniedrive-video": Command(roadcast.train_geniedrive_video),
+    "train distill": Command(roadcast.train_distill),
+    "evaluate video": Command(roadcast.evaluate_video, describe_scores),
+    "evaluate prediction": Command(roadcast.evaluate_prediction, _as_json),
+    "evaluate language": Command(roadcast.evaluate_language, _as_json),
+    "evaluate roads": Command(roadcast.evaluate_roads, _as_json),
+    "evaluate occupancy": Command(roadcast.evaluate_occupancy, _as_json),
+    "drive": Command(roadcast.drive, describe_trials),
+    "bench": Command(roadcast.bench, lambda rows: "\n".join(map(str, rows))),
 }
 
 
 def _usage(names: Sequence[str]) -> str:
-    rows = [f"  {name:<30}{(COMMANDS[name][0].__doc__ or '').splitlines()[0]}" for name in names]
+    rows = [f"  {name:<30}{(COMMANDS[name].call.__doc__ or '').splitlines()[0]}" for name in names]
     return "\n".join(["usage: roadcast COMMAND [--help]", "", *rows])
 
 
 def _dispatch(arguments: list[str]) -> tuple[str, bool]:
     """What to print, and whether a part of the job failed."""
-    for name, (call, describe) in COMMANDS.items():
+    for name, (call, describe, failures) in COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
             markers = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
             result = tyro.cli(call, prog=f"roadcast {name}", args=arguments[len(words) :], config=markers)
-            return describe(result), name == "batch" and bool(getattr(result, "failed", None))
+            return describe(result), bool(failures(result))
     if arguments == ["--version"]:
         from importlib.metadata import version
 
@@ -126,8 +134,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     understanding.handlers, understanding.propagate = [logging.StreamHandler(sys.stdout)], False
     warnings.filterwarnings("ignore", module="PIL")  # what matters about a picture is said in our own message
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, which removes unfinished output
+    if arguments is None:
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # or Python spends up to a second searching torch and numba for garbage as it ends
     try:
-        text, failed = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        text, failed = _dispatch(list(arguments))
         print(text)
         if failed:
             sys.exit(1)

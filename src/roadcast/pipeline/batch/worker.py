@@ -1,6 +1,8 @@
 """A worker process. It reads a job a line and answers each with a line, and it ends with its parent."""
 
 import _thread
+import atexit
+import gc
 import json
 import logging
 import os
@@ -73,4 +75,5 @@ def serve(folder: Path, device: str) -> None:
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # as in `cli`, for a quick end
     serve(Path(sys.argv[1]), sys.argv[2])
