@@ -21,6 +21,7 @@ _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 _HELPER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels")
 _CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shapes.py")}
+_log = logging.getLogger(__name__)
 
 
 @functools.cache
@@ -32,8 +33,13 @@ def _cache_folder(package: str) -> str:
     compiled += [(root / name).read_bytes() for name in _CONSTANTS.get(package, ())]
     folder = CACHE / hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
     if not folder.exists() and sys.stderr.isatty():
-        logging.getLogger(__name__).info("Compiling the %s kernels, this once.", package)
+        _log.info("Compiling the %s kernels, this once.", package)
     return str(folder)
+
+
+@functools.cache
+def _warn_of_no_cache() -> None:
+    _log.warning("%s is not writable, so each command compiles its kernels anew; set NUMBA_CACHE_DIR.", CACHE)
 
 
 def kernel(function: Function) -> Function:
@@ -41,6 +47,9 @@ def kernel(function: Function) -> Function:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__.split(".")[1])
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # numba can write neither there nor beside the source
+        _warn_of_no_cache()
+        return numba.njit(**_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = usual
 
