@@ -487,7 +487,8 @@ def test_variations_of_a_scene_share_a_split(copies):
 
 def test_any_number_of_cores_writes_the_same_bytes(copies, tmp_path, monkeypatch):
     folders, written = copies(4), []
-    for cores in (1, 4):  # the second has two processes of two threads
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    for cores in (1, 4):  # the second makes two runs with four threads, and two in processes of two threads
         monkeypatch.setattr(workers, "cores", lambda cores=cores: cores)
         written.append(files_of(export_nuscenes(folders, tmp_path / "root", overwrite=True).folder))
     assert written[0] == written[1]

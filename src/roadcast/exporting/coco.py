@@ -9,7 +9,7 @@ from pydantic import PositiveFloat
 
 from roadcast.exporting.pictures import write_frames
 from roadcast.exporting.sources import SPLITS, Export, Runs, Selection, Source, gather, staged_export, write_manifest
-from roadcast.exporting.workers import each, threads_for
+from roadcast.exporting.workers import each
 from roadcast.formats.coco import CATEGORY_IDS, Instances, Row, describe_mask
 from roadcast.formats.run import Run
 from roadcast.geometry.camera import Camera
@@ -25,7 +25,7 @@ def export_coco(runs: Runs, out: Path, options: Options, overwrite: bool) -> Exp
     with staged_export(out, overwrite, ("annotations", *SPLITS)) as folder:
         sources = {f"{number:05d}": source for number, source in enumerate(gather(runs, options), 1)}
         files = {split: Instances(folder) for split in SPLITS}
-        work = functools.partial(_write_run, folder, options.fps, threads_for(len(sources)))
+        work = functools.partial(_write_run, folder, options.fps)
         with each(work, list(sources.items()), "Exporting") as written:
             for videos, (name, source) in zip(written, sources.items(), strict=True):
                 licence = " AND ".join(sorted(set(source.licences.values())))
@@ -38,7 +38,7 @@ def export_coco(runs: Runs, out: Path, options: Options, overwrite: bool) -> Exp
         return Export(out, write_manifest(folder, "coco", options, sources, counts))
 
 
-def _write_run(folder: Path, fps: float, threads: int, named: tuple[str, Source]) -> dict[str, Video]:
+def _write_run(folder: Path, fps: float, named: tuple[str, Source], threads: int) -> dict[str, Video]:
     name, source = named
     run, frames = Run(source.folder), source.frames_at(fps).tolist()
     numbers = {track: int(number) for number, track in run.labels("instances").items()}

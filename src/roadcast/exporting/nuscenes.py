@@ -8,7 +8,7 @@ from roadcast.errors import InputError
 from roadcast.exporting.atlas import arrange
 from roadcast.exporting.nuscenes_scene import Options, write_scene
 from roadcast.exporting.sources import SPLITS, Export, Runs, Source, gather, staged_export, write_manifest
-from roadcast.exporting.workers import each, threads_for
+from roadcast.exporting.workers import each
 from roadcast.formats.nuscenes.root_writer import CONTENTS, RootWriter
 from roadcast.formats.nuscenes.sensors import LIDAR, RADARS
 from roadcast.geometry import rig
@@ -22,7 +22,7 @@ def export_nuscenes(runs: Runs, out: Path, options: Options, overwrite: bool) ->
         _check_cameras(sources)
         slots, canvases = arrange(sources)
         writer = RootWriter(root, canvases)
-        with each(functools.partial(write_scene, root, options, threads_for(len(slots))), slots, "Exporting") as scenes:
+        with each(functools.partial(write_scene, root, options), slots, "Exporting") as scenes:
             for rows in scenes:
                 writer.add(rows)
         counts = {"samples": writer.tables["sample"].count, "annotations": writer.tables["sample_annotation"].count}

@@ -45,7 +45,7 @@ class Options(Selection):
     key_frames_only: bool
 
 
-def write_scene(root: Path, options: Options, threads: int, slot: Slot) -> SceneRows:
+def write_scene(root: Path, options: Options, slot: Slot, threads: int) -> SceneRows:
     """Writes the scene's own files, and returns its part of the shared ones."""
     return _Scene(root, options, slot).write(threads)
 

@@ -114,7 +114,7 @@ def gather(runs: Runs, selection: Selection) -> list[Source]:
         raise InputError("name at least one run, or a folder of runs")
     folders = {found.resolve(): found for place in given for found in find_runs(place)}
     named = {place.resolve() for place in given if is_run(place)}
-    with each(_source, [folder.absolute() for folder in folders.values()], "Reading") as read:
+    with each(lambda folder, _: _source(folder), [*map(Path.absolute, folders.values())], "Reading") as read:
         sources = list(read)
     worse = get_args(Labels)[: get_args(Labels).index(selection.labels)]
     taken = [source for source in sources if source.labels not in worse]

@@ -1,36 +1,47 @@
-"""Spreading runs over the cores."""
+"""Spreading runs over the cores: by threads within each run, and by processes once enough work is left."""
 
 import contextlib
+import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar
-
-import joblib
 
 from roadcast.jit import cores
 from roadcast.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_RUNS_PER_PROCESS = 2  # fewer do not repay the seconds that a process takes to start
-
-
-def processes_for(runs: int) -> int:
-    return max(1, min(cores(), runs // _RUNS_PER_PROCESS))
-
-
-def threads_for(runs: int) -> int:
-    """Within each run, to fill the cores that the processes leave."""
-    return -(-cores() // processes_for(runs))
+_WORTH_PROCESSES = 20.0  # seconds of work; a process takes two or three to start
 
 
 @contextlib.contextmanager
-def each(work: Callable[[Item], Result], runs: Sequence[Item], description: str) -> Iterator[Iterable[Result]]:
-    """The results in order, as they come. Work stops when the block ends. No process imports the caller's script."""
-    pool = joblib.Parallel(processes_for(len(runs)), return_as="generator", batch_size=1)
-    results = pool(map(joblib.delayed(work), runs))
+def each(work: Callable[[Item, int], Result], runs: Sequence[Item], description: str) -> Iterator[Iterable[Result]]:
+    """`work(run, threads)` for each run, in order, as the results come. Work stops when the block ends."""
+    results = _results(work, runs)
     try:
         yield track(results, description, len(runs))
     finally:
         with warnings.catch_warnings(action="ignore"):  # that unfinished work is cancelled
             results.close()
+
+
+def _results(work: Callable[[Item, int], Result], runs: Sequence[Item]) -> Generator[Result]:
+    spent = 0.0
+    for done, run in enumerate(runs):
+        left = len(runs) - done
+        if done > 1 and min(cores(), left) > 1 and spent / (done - 1) * left > _WORTH_PROCESSES:
+            yield from _in_processes(work, runs[done:])
+            return
+        start = time.perf_counter()
+        result = work(run, cores())
+        spent += time.perf_counter() - start if done else 0  # the first also loads the kernels
+        yield result
+
+
+def _in_processes(work: Callable[[Item, int], Result], runs: Sequence[Item]) -> Iterator[Result]:
+    """None of them imports the caller's script."""
+    import joblib
+
+    processes = min(cores(), len(runs))
+    pool = joblib.Parallel(processes, return_as="generator", batch_size=1)
+    return pool(joblib.delayed(work)(run, -(-cores() // processes)) for run in runs)
