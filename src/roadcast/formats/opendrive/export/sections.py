@@ -22,7 +22,6 @@ def add_verges(roads: list[Bundle], road_map: RoadMap) -> None:
     """Outwards from its lanes, a road gets the rest of the drivable area, any gap after that, and the walkway."""
     driven = shapely.union_all([road.polygon() for road in roads])
     areas = driven, union(road_map.drivable), union(road_map.walkways)
-    shapely.prepare(areas)
     steps = np.arange(_PROBE / 2, _REACH, _PROBE)
 
     def reach(inside: np.ndarray, start: Values) -> Values:
@@ -35,7 +34,10 @@ def add_verges(roads: list[Bundle], road_map: RoadMap) -> None:
         before, after = np.clip([s - 2, s + 2], 0, s[-1])
         curvature = (road.axis.heading(after) - road.axis.heading(before)) / (after - before)
         unfolded = offsets * curvature[:, None] < 0.9
-        on_lane, paved, walked = (shapely.contains_xy(area, probes.real, probes.imag) for area in areas)
+        x, y = probes.real, probes.imag
+        near = shapely.clip_by_rect(areas, x.min() - 1, y.min() - 1, x.max() + 1, y.max() + 1)
+        shapely.prepare(near)  # in the whole map, each probe would count all the edges to one side of it
+        on_lane, paved, walked = (shapely.contains_xy(area, x, y) for area in near)
         free = unfolded & ~(on_lane & (steps > _PROBE))
         room, kerb = reach(free, 0 * s), reach(paved & free, 0 * s)
         gap = reach(~walked & ~paved & free, kerb)
