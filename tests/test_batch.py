@@ -23,7 +23,8 @@ from roadcast.cli import main
 from roadcast.formats.batch_list import as_batch_list, read_batch_list
 from roadcast.formats.video import video_writer
 from roadcast.pipeline.batch import cluster
-from roadcast.pipeline.batch.jobs import SETTINGS, expand, share_of
+from roadcast.pipeline.batch.jobs import expand, share_of
+from roadcast.pipeline.batch.settings import SETTINGS
 from roadcast.pipeline.generate import Shelf, run_request
 from roadcast.pipeline.plan import make_plan
 from roadcast.pipeline.request import Request

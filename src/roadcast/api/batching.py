@@ -69,8 +69,9 @@ def batch(
     asked = {name: value for name, value in locals().items() if name not in ("runs", "out")}
     from roadcast.formats.batch_list import as_batch_list, read_batch_list
     from roadcast.formats.files import validating
-    from roadcast.pipeline.batch.jobs import SETTINGS, expand
+    from roadcast.pipeline.batch.jobs import expand
     from roadcast.pipeline.batch.run import Execution, run_batch
+    from roadcast.pipeline.batch.settings import SETTINGS
 
     with validating(""):
         how = Execution(**{name: asked.pop(name) for name in Execution.model_fields})

@@ -65,8 +65,7 @@ def drive(
     """
     shared = ("text", "suite", "script", "scene", "road", "time_limit", "model", "rig", "cameras", "size", "device")
     asked = {name: value for name, value in locals().items() if name in shared}
-    from roadcast.formats.files import staged_folder
-    from roadcast.formats.run_writer import write_json
+    from roadcast.formats.files import staged_folder, write_json
     from roadcast.simulation import trials
     from roadcast.simulation.environment import DriveEnv
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from pydantic import PositiveFloat
 
 from roadcast.exporting.pictures import write_frames
@@ -48,6 +49,9 @@ def _write_run(folder: Path, fps: float, named: tuple[str, Source], threads: int
 
     def annotations(camera: str, frame: int) -> list[Row]:
         instances = run.instances(camera, frame)
+        drawn = np.bincount(instances.ravel()).nonzero()[0].tolist()
+        fits = {numbers[box["track"]] for box in boxes[camera, frame]}.issubset(drawn)
+        run.require(fits, f"labels/instances/{camera}", f"frame {frame} lacks a track that boxes2d.json has")
         return [
             {
                 "category_id": CATEGORY_IDS[box["category"]],

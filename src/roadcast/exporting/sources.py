@@ -15,11 +15,10 @@ from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 
 from roadcast.errors import InputError
 from roadcast.exporting.workers import each
-from roadcast.formats.files import PathLike, check_output_folder, staged_folder, validating
+from roadcast.formats.files import PathLike, check_output_folder, staged_folder, validating, write_json
 from roadcast.formats.nuscenes.origin import Bounds
 from roadcast.formats.nuscenes.schema import token
 from roadcast.formats.run import Run, find_runs, is_run
-from roadcast.formats.run_writer import write_json
 from roadcast.geometry.camera import Record
 from roadcast.pipeline.video_models.base import Labels
 from roadcast.scene.roadmap import Side

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import json
 import os
 import secrets
 import shutil
@@ -10,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from bs4 import UnicodeDammit
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from roadcast.errors import InputError
 
 MEGABYTE = 2**20
 MAX_LINES, MAX_LINE = 2**20, 2**15  # as many rows as a spreadsheet has; characters
 MAX_JSON_VALUES = 8_000_000
+MAX_JSON_KEYS = 500_000  # where unknown ones are refused: pydantic reports on each
 _BYTE_ORDER_MARKS = codecs.BOM_UTF8 + codecs.BOM_UTF16
 _DOCUMENTS = (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".rtf")
 _FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")  # left in a folder that someone has looked at
@@ -28,6 +30,11 @@ def require_file(path: Path, megabytes: float = float("inf")) -> None:
         raise InputError(f"{path}: " + ("is not a file" if path.exists() else "no such file"))
     if path.stat().st_size > megabytes * MEGABYTE:
         raise InputError(f"{path}: larger than the limit of {megabytes} MB")
+
+
+def require_folder(path: Path) -> None:
+    if not path.is_dir():
+        raise InputError(f"{path}: " + ("is not a folder" if path.exists() else "no such folder"))
 
 
 def read_text(path: Path, megabytes: int) -> str:
@@ -51,25 +58,45 @@ def read_lines(path: Path, megabytes: int) -> list[str]:
 
 
 @contextlib.contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Say what a mistake was found in."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
+
+
+@contextlib.contextmanager
 def validating(source: object) -> Iterator[None]:
     """Turn pydantic's report into one message about `source`."""
     try:
         yield
     except ValidationError as error:
-        first = error.errors(include_url=False)[0]
+        first = min(error.errors(include_url=False), key=lambda fault: fault["loc"] != ("format",))
         place = ".".join(str(part)[:80] for part in first["loc"])
         message = first["msg"].removeprefix("Value error, ")
         if first["type"] == "json_invalid" and "invalid escape" in message:
             message += "; write paths with / in place of \\"
+        if place == "format" and isinstance(version := first["input"], int) and version > 1:
+            place, message = "", f"has format {version}, which a newer roadcast wrote; upgrade to read it"
         raise InputError(": ".join(filter(None, [str(source), place, message]))) from error
 
 
-def read_json(path: Path, kind: Any, megabytes: int) -> Any:
+def read_json(path: Path, kind: Any, megabytes: int, values: float = MAX_JSON_VALUES) -> Any:
+    """Give the lists in `kind` as `Items`, or a file of many faults costs far more than a sound one."""
     text = read_text(path, megabytes)
-    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-        raise InputError(f"{path}: holds more than the limit of {MAX_JSON_VALUES:,} values")
+    if len(text) > values and sum(map(text.count, ",[{")) > values:
+        raise InputError(f"{path}: holds more than the limit of {values:,} values")
+    is_closed = isinstance(kind, type(BaseModel)) and kind.model_config.get("extra") == "forbid"
+    if is_closed and len(text) > MAX_JSON_KEYS and text.count(":") > MAX_JSON_KEYS:
+        raise InputError(f"{path}: holds more than the limit of {MAX_JSON_KEYS:,} keys")
     with validating(path):
         return TypeAdapter(kind).validate_json(text)
+
+
+def write_json(path: Path, content: object) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
 def _beside(path: Path, role: str) -> Path:
@@ -86,6 +113,13 @@ def staged_file(path: Path) -> Iterator[Path]:
         staging.replace(path)
     finally:
         staging.unlink(missing_ok=True)
+
+
+def check_output_file(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: exists already; pass --overwrite, or overwrite=True, to replace it")
 
 
 def check_output_folder(path: Path, overwrite: bool, names: Collection[str]) -> None:

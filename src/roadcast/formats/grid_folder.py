@@ -10,11 +10,10 @@ import numpy as np
 
 from roadcast.errors import InputError
 from roadcast.formats.arrays import read_arrays
-from roadcast.formats.files import PathLike, check_output_folder, staged_folder
+from roadcast.formats.files import PathLike, check_output_folder, staged_folder, write_json
 from roadcast.formats.images import write_png
 from roadcast.formats.occ3d import read_occupancy, write_occupancy
 from roadcast.formats.poses_file import JITTER, write_poses
-from roadcast.formats.run_writer import write_json
 from roadcast.formats.scene_file import load_scene, save_scene
 from roadcast.formats.video import video_writer
 from roadcast.geometry import pose

@@ -1,41 +1,36 @@
 """The main job: plan, render, finish and write, one frame at a time."""
 
 import contextlib
-import importlib.metadata
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
 
 import numpy as np
 
 from roadcast.formats import run
-from roadcast.formats.files import staged_folder, validating
-from roadcast.formats.run_writer import RunWriter, write_json
+from roadcast.formats.files import staged_folder, validating, write_json
+from roadcast.formats.run_writer import RunWriter
 from roadcast.formats.scene_file import save_scene
 from roadcast.formats.script_file import save_script
 from roadcast.geometry import pose
 from roadcast.geometry.camera import fit
-from roadcast.pipeline.forecasting import forecaster_of
 from roadcast.pipeline.plan import SAME_MOMENT, make_plan
 from roadcast.pipeline.recordings import grids_of, load_shot
+from roadcast.pipeline.report import report_of
 from roadcast.pipeline.request import Request
 from roadcast.pipeline.video_models import open_model
-from roadcast.pipeline.video_models.base import Drafted, Labels, Plan, VideoModel
+from roadcast.pipeline.video_models.base import Drafted, Plan, VideoModel
 from roadcast.progress import track
 from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer
 from roadcast.scene.classes import ROAD
 from roadcast.scene.scene import Scene
-from roadcast.traffic.checks import check_scene
 from roadcast.traffic.script import Script
 
 _KEY_DISTANCE, _KEY_TURN = 3.0, 0.25  # metres and radians between the photos that are reprojected
 _VIDEO_INTERVAL = 0.3
-_MOSTLY_INVENTED = 0.25
-_LISTED = 50  # faults of each kind
 _log = logging.getLogger(__name__)
 
 
@@ -119,9 +114,7 @@ def run_request(request: Request, out: Path, overwrite: bool, shelf: Shelf | Non
                     with timed("write"):
                         writer.add_pictures(index, pictures)
         with timed("check"):
-            report = _report(request, plan, model, seen, any(untracked))
-            if forecaster := forecaster_of(plan.scene):
-                report["forecaster"] = forecaster
+            report = report_of(request, plan, model, seen, any(untracked))
         write_json(
             folder / "report.json",
             report | {"seconds": {name: round(value, 3) for name, value in timed.seconds.items()}},
@@ -159,48 +152,3 @@ def _draft(plan: Plan, renderer: Renderer, moment: float) -> Drafted:
     return Drafted(
         frame, [fit(shots[view.name].image, view.size) if view.name in shots else None for view in plan.cameras]
     )
-
-
-def _report(request: Request, plan: Plan, model: VideoModel, seen: list[float], untracked: bool) -> dict[str, Any]:
-    scene, notes = plan.scene, list(plan.notes)
-    labels = "partial" if untracked else "exact"
-    if scene.photos:
-        labels = "partial" if scene.agents or scene.occupancy or scene.map.drivable else "none"
-        if (invented := np.flatnonzero(np.less(seen, _MOSTLY_INVENTED))).size and model.labels != "none":
-            notes.append(
-                f"{invented.size} of {len(seen)} frames are mostly filled in: the photos show under a quarter."
-            )
-        if (scene.weather, scene.time_of_day) != ("clear", "day"):
-            notes.append("The photos decide the weather and the light; the scene's own settings do not change them.")
-    physical = {
-        name: "not checked: the scene has no map" if faults is None else [str(fault) for fault in faults[:_LISTED]]
-        for name, faults in check_scene(scene, (0, plan.times[-1])).items()
-    }
-    if not scene.photos and (
-        found := [fault for faults in physical.values() if isinstance(faults, list) for fault in faults]
-    ):
-        notes.append(f"The scene does not pass its checks: {found[0]}. report.json lists the faults.")
-    return {
-        "format": run.FORMAT,
-        "roadcast": importlib.metadata.version("roadcast"),
-        "settings": {
-            "cameras": [camera.name for camera in plan.cameras],
-            "size": plan.cameras[0].size,
-            "frames": len(plan.times),
-            "fps": plan.fps,
-            "start": request.start,
-            "trajectory": request.preset or ("given" if request.trajectory is not None else None),
-            "photos": len(scene.photos),
-        },
-        "seed": scene.seed,
-        "model": model.description,
-        "labels": min(labels, model.labels, key=get_args(Labels).index),
-        "road": scene.story.road if scene.story else "the scene's own" if scene.map.drivable else None,
-        "story": scene.story and scene.story.model_dump(exclude={"script", "road"}),
-        "checks": {
-            **physical,
-            "share_seen_in_photos": np.round(seen, 3).tolist(),
-            "things_without_tracks": untracked or bool(scene.photos),
-        },
-        "notes": notes,
-    }

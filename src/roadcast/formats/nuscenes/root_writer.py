@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import shapely
 
+from roadcast.formats.files import write_json
 from roadcast.formats.nuscenes import origin, schema
 from roadcast.formats.nuscenes.expansion import LAYERS
 from roadcast.formats.nuscenes.index import Row
 from roadcast.formats.nuscenes.mask import write_mask
-from roadcast.formats.run_writer import write_json
 from roadcast.formats.spool import Spool, write_spooled
 
 CONTENTS = (

@@ -10,11 +10,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from roadcast.errors import InputError
-from roadcast.formats.files import read_json
+from roadcast.formats.files import read_json, write_json
 from roadcast.formats.run import Run
-from roadcast.formats.run_writer import write_json
 from roadcast.pipeline.batch.inputs import difference
-from roadcast.pipeline.batch.jobs import INDEX
+from roadcast.pipeline.batch.names import INDEX
 
 FORMAT = 1
 _LOCK, _SCRATCH = ".batch-lock", ".batch-partial"

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from roadcast.errors import InputError
-from roadcast.formats.files import MEGABYTE, require_file
+from roadcast.formats.files import MEGABYTE, read_text, require_file
 from roadcast.formats.images import read_image
 from roadcast.formats.maps import map_file
-from roadcast.formats.scene_file import load_scene
+from roadcast.formats.scene_file import MAX_MEGABYTES, load_scene
 from roadcast.formats.script_file import load_script
 from roadcast.formats.trajectory_csv import choose_trajectory
 from roadcast.pipeline.authoring import BUILT_IN_READER, open_reader
-from roadcast.pipeline.batch.jobs import FILES, Job, locate
+from roadcast.pipeline.batch.jobs import Job
+from roadcast.pipeline.batch.settings import FILES, locate
 from roadcast.pipeline.editing import open_scene
 from roadcast.pipeline.plan import as_requested, rig_for
 from roadcast.pipeline.video_models import DRAFT, open_model
@@ -75,7 +76,7 @@ def _digest(path: Path, is_scene: bool) -> str | None:
     files = sorted(file for file in path.rglob("[!.]*") if file.is_file()) if path.is_dir() else [path]
     digest = hashlib.sha256()
     try:
-        if is_scene:
+        if is_scene and '"file"' in read_text(path, MAX_MEGABYTES):  # a simulated one is not worth parsing
             scene = load_scene(path)
             named = [file for photo in scene.photos for file in (photo.file, photo.depth) if file]
             files += [file for file in (*named, *(grid.file for grid in scene.occupancy)) if file.is_file()]
@@ -94,7 +95,7 @@ def _digest(path: Path, is_scene: bool) -> str | None:
 def find_faults(jobs: list[Job]) -> dict[str, str]:
     """Why jobs cannot be made, as far as that is quick to tell. Variations of one item share its reading."""
     remembered = functools.lru_cache(maxsize=1)
-    read_scene, read_text, read_picture = remembered(load_scene), remembered(_read_sentence), remembered(read_image)
+    read_scene, read_words, read_picture = remembered(load_scene), remembered(_read_sentence), remembered(read_image)
 
     def check(job: Job) -> None:
         request, files = job.request(), _named_files(job)
@@ -103,7 +104,7 @@ def find_faults(jobs: list[Job]) -> dict[str, str]:
                 words = f"; {key} takes a file or {', '.join(FILES[key])}" if FILES[key] else ""
                 raise InputError(f"{file}: no such file{words}")
         if request.text and request.reader == BUILT_IN_READER:
-            read_text(request.text)
+            read_words(request.text)
         if request.script:
             load_script(request.script)
         if request.image:

@@ -14,7 +14,8 @@ from roadcast.errors import InputError
 from roadcast.formats.run import Run
 from roadcast.geometry.camera import Record
 from roadcast.pipeline.batch import cluster, folder, inputs
-from roadcast.pipeline.batch.jobs import INDEX, Job, share_of
+from roadcast.pipeline.batch.jobs import Job, share_of
+from roadcast.pipeline.batch.names import INDEX
 from roadcast.pipeline.batch.pool import make_all
 from roadcast.progress import track
 
