@@ -79,7 +79,7 @@ def test_depth_maps(tmp_path):
     np.save(tmp_path / "millimetres.npy", depth * 1000)
     np.save(tmp_path / "pickle.npy", np.array([{}]), allow_pickle=True)
     assert (read_depth(tmp_path / "depth.png") == depth).all()
-    for name, cause in (("millimetres", "in metres"), ("pickle", "not a readable array")):
+    for name, cause in (("millimetres", "in metres"), ("pickle", "not a readable .npz or .npy")):
         with pytest.raises(InputError, match=cause):
             read_depth(tmp_path / f"{name}.npy")
 

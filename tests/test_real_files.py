@@ -1,5 +1,6 @@
 """Files as phones, dashcams, spreadsheets and Windows save them; damaged and oversized ones; kills and full disks."""
 
+import csv
 import io
 import json
 import random
@@ -29,7 +30,7 @@ from roadcast.formats.run import find_runs
 from roadcast.formats.script_file import load_script
 from roadcast.formats.trajectory_csv import read_trajectory
 from roadcast.formats.video import read_video
-from roadcast.geometry import rig
+from roadcast.geometry import pose, rig
 from roadcast.training.data import TrainingData
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
@@ -150,15 +151,17 @@ def test_a_sideways_photo_of_an_odd_size_is_upright_in_its_run(scratch):
             assert (next(run.frames("CAM_FRONT")) == RGB[:47, :61]).all()
 
 
-def record(path, tenths=range(6), codec="libx264", rotation=0, **settings):
+def record(path, tenths=range(6), codec="libx264", rotation=0, mirrored=False, picture=RGB, **settings):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 10)
         for name, value in {"width": 64, "height": 48, **settings}.items():
             setattr(stream.codec_context, name, value)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         for tenth in tenths:
-            frame = av.VideoFrame.from_ndarray(RGB, format="rgb24")
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            if "color_trc" in settings:
+                frame = frame.reformat(format=settings["pix_fmt"], dst_colorspace=settings["colorspace"])
             frame.pts, frame.time_base = tenth, Fraction(1, 10)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -171,12 +174,15 @@ def record(path, tenths=range(6), codec="libx264", rotation=0, **settings):
         ("variable rate.mp4", {"tenths": [5, 6, 9, 20]}, RGB),
         ("portrait.mov", {"rotation": -90}, np.rot90(RGB, -1)),
         ("upside down.mp4", {"rotation": 180}, np.rot90(RGB, 2)),
+        ("mirrored.mp4", {"mirrored": True}, RGB[:, ::-1]),
+        ("mirrored portrait.mov", {"rotation": -90, "mirrored": True}, np.rot90(RGB, -1)[:, ::-1]),
+        ("mirrored, other way up.mov", {"rotation": 90, "mirrored": True}, np.rot90(RGB)[:, ::-1]),
         ("reordered frames.avi", {}, RGB),
         ("raw.h264", {}, RGB),
         ("ten bits.mkv", {"pix_fmt": "yuv420p10le"}, RGB),
         ("wide pixels.mp4", {"sample_aspect_ratio": Fraction(2)}, RGB.repeat(2, axis=1)),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_video_is_read_as_a_player_shows_it(scratch, name, options, shown):
     times, frames = zip(*((time, load()) for time, load in read_video(record(scratch / name, **options))), strict=True)
@@ -190,10 +196,62 @@ def test_a_dashcams_joined_recordings_keep_one_clock(scratch):
     assert [time for time, _ in read_video(scratch / "joined.ts")] == pytest.approx(np.arange(12) / 10)
 
 
-def test_hdr_video_is_named_once(scratch, caplog):
-    path = record(scratch / "hlg.mov", pix_fmt="yuv420p10le", color_trc=18)
-    assert len([*read_video(path), *read_video(path)]) == 12
-    assert caplog.text.count("is HDR") == 1
+def test_hdr_video_has_the_colours_of_its_standard_original(scratch):
+    """Encoded by the equations of BT.2100's HLG, with white at 203 of a display's 1000 nits."""
+    wide_from_usual = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    shown = 0.203 * (RGB / 255) ** 2.4 @ wide_from_usual.T
+    light = shown * (shown @ [0.2627, 0.678, 0.0593])[..., None] ** (-0.2 / 1.2)
+    signal = np.where(light < 1 / 12, np.sqrt(3 * light), 0.178833 * np.log(abs(12 * light - 0.284669)) + 0.559911)
+    tags = {"pix_fmt": "yuv420p10le", "color_trc": 18, "color_primaries": 9, "colorspace": 9}
+    path = record(scratch / "hlg.mov", picture=(255 * signal).round().astype(np.uint8), **tags)
+    assert np.abs(255 * signal - RGB).mean() > 20
+    assert np.abs([load() for _, load in read_video(path)] - RGB.astype(int)).mean() < 6
+
+
+POSES = pose.from_state([[1000 + 4 * n, 0.3 * n * n, 0.15 * n, 0.1 * n, -0.02, 0.01] for n in range(3)])
+CELLS = [(row, column) for row in range(3) for column in range(3)]
+POSE_COLUMNS = [
+    {f"m{row}{column}": POSES[:, row, column] for row in range(4) for column in range(4)},
+    {str(cell): POSES.reshape(3, 16)[:, cell] for cell in range(12)},
+    {f"R_{row + 1}{column + 1}": POSES[:, row, column] for row, column in CELLS}
+    | {f"t{row + 1}": POSES[:, row, 3] for row in range(3)},
+    {f"r{row}{column}": POSES[:, row, column] for row, column in CELLS}
+    | dict(zip(["X (m)", "Y (m)", "Z (m)"], POSES[:, :3, 3].T, strict=True)),
+    dict(
+        zip(
+            ["qw", "qx", "qy", "qz", "tx_m", "ty_m", "tz_m"],
+            np.c_[pose.to_quaternion(POSES), POSES[:, :3, 3]].T,
+            strict=True,
+        )
+    ),
+]
+
+
+def write_columns(path, columns, separator=","):
+    with path.open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return path
+
+
+@given(st.sampled_from(POSE_COLUMNS), st.randoms(), st.sampled_from(",;\t"), st.sampled_from([0.5, 5e5, 5e8]))
+def test_named_pose_columns_are_read_in_any_order_among_others(scratch, columns, draw, separator, step):
+    columns = [*columns.items(), ("", range(3)), ("note", ["a, b", "", "c"]), ("timestamp", 7 + step * np.arange(3))]
+    draw.shuffle(columns)
+    assert read_poses(write_columns(scratch / "poses.csv", dict(columns), separator)) == pytest.approx(POSES)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"time": [0, 0.1, 0.2]}, "not 0.5 s apart"),
+        ({"qw": [1, 0, 1]}, "unit quaternion"),
+        ({"qx": [0, "", 0]}, "line 3: qx is ''"),
+        ({"x": [0, 0, 0]}, "more than one column is named x"),
+    ],
+)
+def test_faults_in_named_pose_columns_are_named(scratch, change, cause):
+    with pytest.raises(InputError, match=cause):
+        read_poses(write_columns(scratch / "poses.csv", POSE_COLUMNS[-1] | change))
 
 
 def test_a_video_in_an_unknown_codec_says_so(scratch):
@@ -262,14 +320,17 @@ def grid_of(shape, megabytes):
 
 
 CAPPED = """
-import json, resource, sys, psutil
+import json, resource, sqlite3, sys, psutil
 from pathlib import Path
 from test_real_files import *
+from roadcast.formats.argoverse2 import read_argoverse2_map
+from roadcast.formats.nuscenes.index import _fill
 from roadcast.formats.opendrive import read_opendrive
 from roadcast.formats.yaml_file import read_yaml
 
 readers = {".json": roadcast.load_scene, ".csv": read_trajectory, ".txt": batch_list, ".yaml": read_yaml}
 readers |= {".xodr": read_opendrive, ".npz": roadcast.read_occupancy, ".bmp": read_image}
+readers |= {".av2": read_argoverse2_map, ".table": lambda path: _fill(sqlite3.connect(":memory:"), [path])}
 readers[".gif"] = lambda path: next(read_video(path))[1]()
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28,) * 2)
 for path in Path(sys.argv[1]).iterdir():
@@ -287,6 +348,11 @@ def test_bombs_are_refused_within_256_megabytes(tmp_path):
     bombs = {
         "values.json": ('{"a": [' + "[]," * 5_000_000 + "0]}", "8,000,000 values"),
         "faults.json": ('{"tracks": [], "photos": [' + "{}," * 400_000 + "{}]}", "Field required"),
+        "keys.json": ("{" + '"a":0,' * 500_000 + '"a":0}', "500,000 keys"),
+        "cameras.json": ('{"tracks": [], "rig": [' + "{}," * 400_000 + "{}]}", "Field required"),
+        "points.av2": ('{"drivable_areas": {"1": {"area_boundary": [' + "{}," * 400_000 + "{}]}}}", "Field required"),
+        "log.table": ("[" * 10**6, "flat rows"),
+        "attributes.xodr": ("<OpenDRIVE" + ' a=""' * 2_000_001, "2,000,000 attributes"),
         "deep.json": ("[" * 10**6, "recursion limit"),
         "lines.csv": ("t,x,y" + "\n" * 30_000_000, "1,048,576 lines"),
         "wide.txt": ("/" * 10**6 + " a", "32,768 characters"),

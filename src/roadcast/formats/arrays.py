@@ -1,6 +1,8 @@
 """NumPy's .npy and .npz files, without pickles and within a limit on their unpacked size."""
 
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,9 +10,9 @@ import numpy as np
 
 from roadcast.errors import InputError
 from roadcast.formats.files import MEGABYTE, require_file
-from roadcast.formats.images import ARRAY_ERRORS
 
 MAX_MEGABYTES = 256
+ARRAY_ERRORS = (OSError, ValueError, EOFError, OverflowError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
 def read_arrays(path: Path, names: Collection[str], required: int = 1) -> dict[str, np.ndarray]:

@@ -17,12 +17,13 @@ from typing import Any, NamedTuple
 from roadcast.errors import InputError
 from roadcast.formats.files import read_json, read_lines
 from roadcast.formats.images import SUFFIXES
+from roadcast.formats.table import HEADER_WITHIN
 from roadcast.formats.yaml_file import read_yaml
 
 FORMAT = 1
 MAX_MEGABYTES = 32
+MAX_RUNS = 200_000
 SOURCES = ("text", "script", "scene", "image", "front_video")
-_HEADER_WITHIN = 50  # rows
 _ALIASES = {"sentence": "text", "sentences": "text", "scenes": "scene", "photo": "image", "edits": "edit"}
 _REMARKS = ("note", "notes", "comment", "comments", "remarks")
 BLANK = ("", "null", "~")
@@ -53,7 +54,8 @@ def read_batch_list(path: Path, settings: Collection[str]) -> BatchList:
             return as_batch_list(content)
         if suffix == ".jsonl":
             return as_batch_list(json.loads(f"[{','.join(filter(str.strip, content))}]"))
-        return BatchList({}, list(_table_or_lines("\n".join(content), suffix in (".csv", ".tsv"), settings)))
+        entries = _table_or_lines("\n".join(content), suffix in (".csv", ".tsv"), settings)
+        return BatchList({}, _within_limit(list(itertools.islice(entries, MAX_RUNS + 1))))
     except (ValueError, csv.Error, RecursionError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
 
@@ -66,11 +68,17 @@ def as_batch_list(content: object) -> BatchList:
     if not isinstance(items := shared.pop("runs", None), list | tuple):
         raise InputError('must be a list of runs, or have one under "runs"')
     entries = []
-    for number, item in enumerate(items, 1):
+    for number, item in enumerate(_within_limit(items), 1):
         if not isinstance(item, str | os.PathLike | Mapping):
             raise InputError(f"item {number} is neither a sentence, a file nor a mapping of settings")
         entries.append(Entry(f"item {number}", tidy(item) if isinstance(item, Mapping) else _source(item)))
     return BatchList(shared, entries)
+
+
+def _within_limit(items: Any) -> Any:
+    if len(items) > MAX_RUNS:
+        raise InputError(f"asks for over {MAX_RUNS:,} runs; split it")
+    return items
 
 
 def tidy(fields: Mapping[Any, Any]) -> dict[str, Any]:
@@ -112,7 +120,7 @@ def _source(item: str | os.PathLike) -> dict[str, Any]:
 def _table_or_lines(text: str, is_table: bool, settings: Collection[str]) -> Iterator[Entry]:
     headers = []
     for separator in ",;\t|":
-        for index, (_, cells) in enumerate(itertools.islice(_rows(text, separator), _HEADER_WITHIN)):
+        for index, (_, cells) in enumerate(itertools.islice(_rows(text, separator), HEADER_WITHIN)):
             known = [key for cell in cells if (key := _key(cell)) in settings]
             if set(known) & set(SOURCES) and (is_table or index == 0 or len(known) > 1):
                 headers.append((len(known), -index, separator))

@@ -12,12 +12,14 @@ from jaxtyping import Float
 from roadcast.errors import InputError
 from roadcast.formats.files import read_text
 from roadcast.formats.images import Picture, list_images, read_image
+from roadcast.formats.poses_file import rigid
 from roadcast.formats.video import read_video
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Intrinsics
 
 FOLDER_FPS = 10.0
 KITTI_CAMERA_HEIGHT = 1.65
+_LONGEST_STEP = 500.0  # metres from one image to the next
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,9 @@ def open_clip(path: Path, fps: float = FOLDER_FPS) -> Clip:
         zero_from_camera = pose.shift(*-np.linalg.solve(projection[:, :3], projection[:, 3]))
     if (path / "poses.txt").exists():
         rows = _table(path / "poses.txt", len(files), 12).reshape(-1, 3, 4)
-        if np.abs(rows[..., :3] @ rows[..., :3].mT - np.eye(3)).max() > 0.01 or np.linalg.det(rows[..., :3]).min() < 0:
-            raise InputError(
-                f"{path / 'poses.txt'}: each line must be a row-major 3x4 matrix of rotation and translation"
-            )
-        poses = pose.from_parts(rows[..., :3], rows[..., 3]) @ zero_from_camera
+        poses = rigid(rows, str(path / "poses.txt"), [f"pose {n + 1}" for n in range(len(rows))]) @ zero_from_camera
+        if (steps := np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)).max(initial=0) > _LONGEST_STEP:
+            raise InputError(f"{path / 'poses.txt'}: two poses are {steps.max():.0f} m apart; they must be in metres")
         poses = pose.invert(poses[0]) @ poses
     return Clip(path, files, times - times[0], intrinsics, poses, None if number is None else KITTI_CAMERA_HEIGHT)
 
@@ -75,8 +75,8 @@ def _numbers(text: str, path: Path) -> Float[np.ndarray, "rows columns"]:
         values = np.loadtxt(io.StringIO(text), ndmin=2) if text.strip() else np.empty((0, 0))
     except ValueError as error:
         raise InputError(f"{path}: {str(error).split(';')[0]}") from error
-    if not np.isfinite(values).all():
-        raise InputError(f"{path}: holds NaN or infinite numbers")
+    if not (np.abs(values) < 1e20).all():
+        raise InputError(f"{path}: holds NaN, infinite or huge numbers")
     return values
 
 

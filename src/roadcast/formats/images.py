@@ -3,9 +3,6 @@
 import contextlib
 import io
 import re
-import tokenize
-import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,6 +13,7 @@ from jaxtyping import Float, UInt8
 from PIL import Image, ImageCms, ImageOps
 
 from roadcast.errors import InputError
+from roadcast.formats.arrays import read_arrays
 from roadcast.formats.files import require_file
 from roadcast.geometry.camera import MAX_SIDE
 
@@ -24,7 +22,6 @@ MAX_PIXELS = 80_000_000
 MIN_SIDE = 32
 DEPTH_STEPS = 256
 """Per metre in a 16-bit depth picture, as in KITTI."""
-ARRAY_ERRORS = (OSError, ValueError, EOFError, OverflowError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "HEIF", "PPM")
 _BLACK = 2**12  # a 16-bit picture that stays below this holds fewer bits, unscaled
 
@@ -33,7 +30,7 @@ Picture = UInt8[np.ndarray, "height width 3"]
 pi_heif.register_heif_opener()
 
 
-def _open(path: Path) -> Image.Image:
+def open_image(path: Path) -> Image.Image:
     require_file(path)
     try:
         with Image.open(path, formats=_FORMATS) as image:
@@ -50,7 +47,7 @@ def _open(path: Path) -> Image.Image:
 
 def read_image(path: Path) -> Picture:
     """As a viewer shows it."""
-    return as_picture(_open(path), path)
+    return as_picture(open_image(path), path)
 
 
 def as_picture(image: Image.Image, source: object) -> Picture:
@@ -75,7 +72,7 @@ def as_picture(image: Image.Image, source: object) -> Picture:
 
 def read_classes(path: Path) -> UInt8[np.ndarray, "height width"]:
     """A class number for each pixel, stored as a grey level or as an index into a palette."""
-    image = _open(path)
+    image = open_image(path)
     numbers = np.atleast_3d(np.asarray(image))[..., : 3 if image.mode.startswith("RGB") else 1]
     if (numbers != numbers[..., :1].astype(np.uint8)).any():
         raise InputError(f"{path}: labels must be class numbers up to 255, not colours")
@@ -97,19 +94,17 @@ def encode_depth(depth: Float[np.ndarray, "height width"]) -> np.ndarray:
 def read_depth(path: Path) -> Float[np.ndarray, "height width"]:
     """Metres from a .npy file or a 16-bit PNG; 0 where unknown."""
     if path.suffix.lower() == ".npy":
-        require_file(path, 8 * MAX_PIXELS // 2**20)
-        try:
-            depth = np.lib.format.open_memmap(path, mode="r").squeeze().astype(np.float32)
-        except ARRAY_ERRORS as error:
-            raise InputError(f"{path}: not a readable array of numbers: {error}") from error
+        depth = read_arrays(path, ["depth"])["depth"].squeeze()
+        if depth.dtype.kind not in "fiu":
+            raise InputError(f"{path}: a depth map holds numbers, not {depth.dtype}")
     else:
-        image = _open(path)
+        image = open_image(path)
         if not image.mode.startswith("I"):
             raise InputError(f"{path}: a depth picture must be 16-bit grey, in 1/{DEPTH_STEPS} m")
         depth = (np.asarray(image) / DEPTH_STEPS).astype(np.float32)
     if depth.ndim != 2:
         raise InputError(f"{path}: a depth map has rows and columns, but its shape is {depth.shape}")
-    known = np.isfinite(depth) & (depth > 0)
+    known = (depth > 0) & (depth <= np.finfo(np.float32).max)
     if not known.any() or not 1 < np.median(depth[known]) < 300:
         raise InputError(f"{path}: the depths are not those of a street in metres")
     return np.where(known, depth, 0).astype(np.float32)

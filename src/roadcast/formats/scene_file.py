@@ -3,29 +3,28 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_json, require_file, staged_file
+from roadcast.formats.files import PathLike, check_output_file, read_json, require_file, staged_file
 from roadcast.geometry import rig
 from roadcast.geometry.camera import Camera, Record
 from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Scene
 
-FORMAT = 1
 MAX_MEGABYTES = 256
 MAX_KILOMETRES = 1000
 
 
 class _Versioned(BaseModel):
-    format: int = FORMAT
+    format: Literal[1] = 1
 
 
 class _RigFile(Record):
-    format: int = FORMAT
+    format: Literal[1] = 1
     cameras: rig.Rig
 
 
@@ -37,15 +36,13 @@ def with_slashes(name: PathLike) -> str:
 ListedPath = Annotated[str, AfterValidator(with_slashes)]
 
 
-def check_format(path: Path, megabytes: int, newest: int = FORMAT) -> None:
-    if (version := read_json(path, _Versioned, megabytes).format) > newest:
-        raise InputError(f"{path}: has format {version}, which a newer roadcast wrote; this one reads up to {newest}")
+def check_format(path: Path, megabytes: int) -> None:
+    read_json(path, _Versioned, megabytes)
 
 
 def load_scene(path: PathLike) -> Scene:
     """Read a `scene.json`, or the one in a folder."""
     file = Path(path) / "scene.json" if Path(path).is_dir() else Path(path)
-    check_format(file, MAX_MEGABYTES)
     scene = read_json(file, Scene, MAX_MEGABYTES)
     if (across := _span(scene.map) / 1000) > MAX_KILOMETRES:
         raise InputError(
@@ -67,8 +64,7 @@ def _span(road: RoadMap) -> float:
 def save_scene(scene: Scene, path: PathLike, overwrite: bool = False) -> None:
     """Write a scene. Its photos and grids are copied beside it, unless they already lie in that folder."""
     file = Path(path).absolute()
-    if file.exists() and not overwrite:
-        raise InputError(f"{path}: exists already; pass overwrite=True to replace it")
+    check_output_file(Path(path), overwrite)
     copies: dict[Path, Path] = {}
 
     def bring(source: Path) -> Path:
@@ -106,5 +102,4 @@ def load_rig(name_or_file: PathLike) -> tuple[Camera, ...]:
         return rig.BUILT_IN[str(name_or_file)]
     if not Path(name_or_file).exists():
         raise InputError(f"{name_or_file}: no such rig file; the built-in rigs are {' and '.join(rig.BUILT_IN)}")
-    check_format(Path(name_or_file), 1)
     return read_json(Path(name_or_file), _RigFile, 1).cameras

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, Field
 
 from roadcast.errors import InputError
 from roadcast.formats.arrays import MAX_MEGABYTES, read_arrays
 from roadcast.formats.class_mapping import ClassMapping
+from roadcast.formats.fields import Microseconds, Placement, pose_of
 from roadcast.formats.files import read_json, require_file
 from roadcast.formats.poses_file import JITTER, checked_poses
 from roadcast.geometry import pose
@@ -16,37 +17,22 @@ from roadcast.occupancy.lidar import Cloud, Sweep
 from roadcast.occupancy.owners import Box
 from roadcast.occupancy.sequence import INTERVAL, Poses
 from roadcast.scene.classes import ROAD
+from roadcast.scene.items import Items
 
 INDEX = "frames.json"
 _BOX_ARRAYS = ("boxes", "box_labels", "box_tokens")
 _NEARBY, _OFF_GROUND = 12.0, 0.8  # metres
 
 
-class _Transform(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-    translation: tuple[float, float, float]
-    rotation: tuple[float, float, float, float]
-
-    @field_validator("rotation")
-    @classmethod
-    def _check(cls, rotation: tuple[float, ...]) -> tuple[float, ...]:
-        if abs(np.linalg.norm(rotation) - 1) > 0.02:
-            raise ValueError("must be a unit quaternion w, x, y, z")
-        return rotation
-
-    def matrix(self) -> pose.Pose:
-        return pose.from_quaternion(self.rotation, self.translation)
-
-
 class _Frame(BaseModel):
     file: Path
-    timestamp: int | None = None
-    ego_to_global: _Transform
-    lidar_to_ego: _Transform
+    timestamp: Microseconds | None = None
+    ego_to_global: Placement
+    lidar_to_ego: Placement
 
 
 class _Index(BaseModel):
-    frames: Annotated[list[_Frame], Field(min_length=1)]
+    frames: Annotated[Items[_Frame], Field(min_length=1)]
 
 
 def read_index(folder: Path) -> tuple[list[Path], Poses, Poses]:
@@ -55,8 +41,8 @@ def read_index(folder: Path) -> tuple[list[Path], Poses, Poses]:
     gaps = np.diff([frame.timestamp for frame in frames if frame.timestamp is not None]) / 1e6
     if (uneven := gaps[np.abs(gaps - INTERVAL) > JITTER]).size:
         raise InputError(f"{folder / INDEX}: sweeps must be {INTERVAL} s apart, but two are {uneven[0]:.3g} s apart")
-    poses = checked_poses(np.array([frame.ego_to_global.matrix() for frame in frames]), str(folder / INDEX))
-    return [folder / frame.file for frame in frames], poses, np.array([frame.lidar_to_ego.matrix() for frame in frames])
+    poses = checked_poses(np.array([pose_of(frame.ego_to_global) for frame in frames]), str(folder / INDEX))
+    return [folder / frame.file for frame in frames], poses, np.array([pose_of(frame.lidar_to_ego) for frame in frames])
 
 
 def read_sweep(path: Path, label_file: Path | None, classes: ClassMapping, ego_from_lidar: pose.Pose) -> Sweep:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-import logging
+import threading
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -19,8 +19,8 @@ MAX_PIXELS = 8192 * 4352
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc,gif"}
 _BT601 = 6
 _HDR = (16, 18)  # the transfer functions PQ and HLG
+_TO_SDR = "out_transfer=bt709:out_primaries=bt709:intent=relative_colorimetric"
 _SLICES = 4  # fixed, since the encoder's default makes the bytes depend on the number of cores
-_log = logging.getLogger(__name__)
 
 
 def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
@@ -30,7 +30,7 @@ def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
         stream = _video_stream(container, path)
         step, stretch = 1 / float(stream.guessed_rate or 25), float(stream.sample_aspect_ratio or 1)
         unstamped = container.format.name == "avi" and stream.codec_context.has_b_frames  # in the order of decoding
-        time, start = -step, None
+        time, start, display = -step, None, None
         for frame in container.decode(stream):
             size = (round(frame.width * stretch), frame.height)
             _check_size(path, *size)
@@ -38,7 +38,8 @@ def read_video(path: Path) -> Iterator[tuple[float, Callable[[], Picture]]]:
             if stamp is not None and (start is None or stamp - start < time):  # joined recordings restart the clock
                 start = stamp - (time + step)
             time = time + step if stamp is None or start is None else stamp - start
-            yield time, functools.partial(_pixels, path, frame, size[0])
+            display = display or _Display(path, frame)
+            yield time, functools.partial(display.show, frame, size[0])
         if time < 0:
             raise InputError(f"{path}: has no frames")
 
@@ -59,8 +60,6 @@ def _video_stream(container: av.container.InputContainer, path: Path) -> av.Vide
         raise InputError(f"{path}: its codec is not one that FFmpeg reads; export it as H.264")
     if codec.width:
         _check_size(path, codec.width, codec.height)
-    if codec.color_trc in _HDR:
-        _warn_of_hdr(path)
     codec.thread_type, codec.options = "AUTO", {"max_pixels": str(MAX_PIXELS)}
     return stream
 
@@ -70,14 +69,34 @@ def _check_size(path: Path, width: int, height: int) -> None:
         raise InputError(f"{path}: is {width}x{height}; a video needs from {MIN_SIDE} pixels a side up to 8K")
 
 
-@functools.cache
-def _warn_of_hdr(path: Path) -> None:
-    _log.warning("%s is HDR and is read without tone mapping, so it looks pale; export it as SDR.", path)
+class _Display:
+    """Shows a video's frames turned, mirrored and brought down from HDR as its first frame says."""
 
+    def __init__(self, path: Path, first: av.VideoFrame) -> None:
+        self._path, self._first, self._lock = path, first, threading.Lock()
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        self._axes = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2] if matrix else np.eye(2)
 
-def _pixels(path: Path, frame: av.VideoFrame, width: int) -> Picture:
-    with _decoding(path):
-        return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24", width=width), round(frame.rotation / 90)))
+    @functools.cached_property
+    def _to_sdr(self) -> av.filter.Graph:
+        """Its colour table takes seconds to make, so all frames share it."""
+        graph, first = av.filter.Graph(), self._first
+        source = f"video_size={first.width}x{first.height}:pix_fmt={first.format.name}:time_base=1"
+        stages = {"buffer": source, "scale": _TO_SDR, "format": "rgb24", "buffersink": None}
+        graph.link_nodes(*(graph.add(*stage) for stage in stages.items())).configure()
+        return graph
+
+    def show(self, frame: av.VideoFrame, width: int) -> Picture:
+        with _decoding(self._path):
+            if frame.color_trc in _HDR:
+                with self._lock:
+                    self._to_sdr.vpush(frame)
+                    frame = self._to_sdr.vpull()
+            pixels = frame.to_ndarray(format="rgb24", width=width)
+        (across, x_down), (y_across, down) = self._axes.tolist()
+        if abs(x_down) > abs(across):
+            pixels, across, down = pixels.swapaxes(0, 1), y_across, x_down
+        return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
 
 
 @contextlib.contextmanager

@@ -45,7 +45,7 @@ class Camera(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if abs(np.linalg.norm(self.rotation) - 1) > 0.01:
+        if abs(np.hypot.reduce(self.rotation) - 1) > 0.01:
             raise ValueError(f"the rotation of {self.name} is not a unit quaternion (w, x, y, z)")
         if any(self.distortion):
             corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [self.width - 1.0, self.height - 1.0]

@@ -18,7 +18,9 @@ def _distinct(cameras: tuple[Camera, ...]) -> tuple[Camera, ...]:
     return cameras
 
 
-Rig = Annotated[tuple[Camera, ...], Field(min_length=1, max_length=MAX_CAMERAS), AfterValidator(_distinct)]
+Rig = Annotated[
+    tuple[Camera, ...], Field(min_length=1, max_length=MAX_CAMERAS, fail_fast=True), AfterValidator(_distinct)
+]
 
 # One nuScenes car's calibration: focal length, cx, cy, position, rotation.
 _NUSCENES = {

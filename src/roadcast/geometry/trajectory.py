@@ -49,6 +49,8 @@ class Trajectory:
             raise InputError(f"trajectory times must increase, but t = {after:g} follows t = {before:g}")
         if not 0 <= path[0, 0] <= 60:
             raise InputError(f"trajectory times count in seconds from the first frame, but start at {path[0, 0]:g}")
+        if np.abs(path).max() > 1e8:
+            raise InputError(f"the trajectory holds {np.abs(path).max():g}; its units must be metres and seconds")
         if path[0, 0] > 0:
             path = np.vstack([np.zeros(path.shape[1]), path])
         if np.hypot(*path[0, 1:3]) > 0.5 or np.any(np.cos(path[0, 3:]) < np.cos(0.2)):

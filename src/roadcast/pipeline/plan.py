@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from roadcast.errors import InputError
 from roadcast.formats.clips import Clip, open_clip
 from roadcast.formats.images import MIN_SIDE, Picture, as_picture, read_depth, read_image, write_png
+from roadcast.formats.run_contents import MAX_FRAMES
 from roadcast.formats.scene_file import load_rig, load_scene
 from roadcast.formats.trajectory_csv import choose_trajectory
 from roadcast.geometry import rig
@@ -20,7 +21,7 @@ from roadcast.pipeline.authoring import author
 from roadcast.pipeline.forecasting import forecast_scene
 from roadcast.pipeline.history import Past, read_past
 from roadcast.pipeline.recordings import Frames, check_shape, clip_camera, follow, pick_frames
-from roadcast.pipeline.request import MAX_FRAMES, Request
+from roadcast.pipeline.request import Request
 from roadcast.pipeline.video_models.base import Plan, VideoModel
 from roadcast.scene.edits import relit
 from roadcast.scene.scene import Photo, Scene

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from roadcast.formats.run_contents import Frames, Rate
 from roadcast.geometry.camera import Intrinsics
 from roadcast.geometry.trajectory import PRESETS
 from roadcast.pipeline.authoring import Brief
 from roadcast.pipeline.video_models.base import Options
 from roadcast.scene.scene import TimeOfDay, Weather
 
-MAX_FRAMES = 100_000
 _SCRIPTING = ("road", "road_model", "reader", "reader_model")
 Side = Annotated[int, Field(ge=32, le=4096)]
 
@@ -52,8 +52,8 @@ class Request(Brief, Options):
     rig: Any = None
     cameras: Names = ()
     size: ViewSize | None = None
-    frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] | None = None
-    fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
+    frames: Frames | None = None
+    fps: Rate | None = None
     start: float | None = None
     photos: Literal["first", "all", "none"] = "first"
     intrinsics: Intrinsics | None = None

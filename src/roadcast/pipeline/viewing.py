@@ -47,6 +47,7 @@ def overlaid(run: Run, camera: str, labels: Collection[str]) -> Iterator[Picture
             if "boxes2d" in labels:
                 cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), colour)
             if "boxes3d" in labels and row["visible"] >= _GLIMPSE:
+                run.require((frame, row["track"]) in solids, "labels/boxes3d.json", "lacks a box that boxes2d.json has")
                 solid = solids[frame, row["track"]]
                 camera_from_box = camera_from_world @ pose.from_quaternion(solid["rotation"], solid["centre"])
                 edges = boxes.corners(camera_from_box, np.array(solid["size"]))[boxes.EDGES]

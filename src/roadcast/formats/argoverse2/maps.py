@@ -9,7 +9,9 @@ import shapely
 from pydantic import BaseModel, Field
 
 from roadcast.errors import InputError
+from roadcast.formats.fields import ByKey
 from roadcast.formats.files import PathLike, read_json, validating
+from roadcast.scene.items import Items
 from roadcast.scene.roadmap import Area, Coordinate, Lane, Line, RoadMap, areas_of, points_of, union
 
 MAX_MEGABYTES = 64
@@ -22,11 +24,11 @@ class _Point(BaseModel):
     y: Coordinate
 
 
-_Path = Annotated[list[_Point], Field(min_length=2)]
+_Path = Annotated[Items[_Point], Field(min_length=2)]
 
 
 class _Area(BaseModel):
-    area_boundary: Annotated[list[_Point], Field(min_length=3)]
+    area_boundary: Annotated[Items[_Point], Field(min_length=3)]
 
 
 class _Crossing(BaseModel):
@@ -37,7 +39,7 @@ class _Crossing(BaseModel):
 class _Segment(BaseModel):
     id: int
     lane_type: Literal["VEHICLE", "BUS", "BIKE"]
-    successors: list[int]
+    successors: Items[int]
     left_lane_boundary: _Path
     right_lane_boundary: _Path
     left_lane_mark_type: str
@@ -47,9 +49,9 @@ class _Segment(BaseModel):
 
 
 class _Archive(BaseModel):
-    drivable_areas: dict[str, _Area]
-    lane_segments: dict[str, _Segment]
-    pedestrian_crossings: dict[str, _Crossing] = Field(default_factory=dict)
+    drivable_areas: ByKey[_Area]
+    lane_segments: ByKey[_Segment]
+    pedestrian_crossings: ByKey[_Crossing] = Field(default_factory=dict)
 
 
 def read_argoverse2_map(json_file: PathLike) -> RoadMap:

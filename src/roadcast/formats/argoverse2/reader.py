@@ -9,7 +9,7 @@ import numpy as np
 from roadcast.errors import InputError
 from roadcast.formats.argoverse2.maps import read_argoverse2_map
 from roadcast.formats.argoverse2.tables import POSE, Table, histories, poses, read_table, stack
-from roadcast.formats.files import PathLike, validating
+from roadcast.formats.files import PathLike, require_folder, validating
 from roadcast.geometry import pose, rig
 from roadcast.geometry.camera import Camera
 from roadcast.scene.classes import Category
@@ -53,9 +53,7 @@ _log = logging.getLogger(__name__)
 
 def read_argoverse2(folder: PathLike) -> Scene:
     """`folder` is one log or one scenario. Whatever a partial download lacks is left out and logged."""
-    folder = Path(folder).absolute()
-    if not folder.is_dir():
-        raise InputError(f"{folder}: " + ("is not a folder" if folder.exists() else "no such folder"))
+    require_folder(folder := Path(folder).absolute())
     scenario = min(folder.glob("scenario_*.parquet"), default=None)
     if not scenario and not (folder / _POSES).is_file():
         raise InputError(f"{folder}: not one Argoverse 2 log or scenario; it has no {_POSES} or scenario_*.parquet")
@@ -84,7 +82,7 @@ def _scenario(file: Path) -> Scene:
     rows = histories(table["track_id"], table["timestep"])
     if "AV" not in rows:
         raise InputError(f"{file}: has no track 'AV', which is the ego")
-    ego = states[rows.pop("AV")]  # of its rear axle, unlike the others
+    ego = states[rows.pop("AV")]  # of its rear axle, unlike the others: in turns, this point does not swing sideways
     ego[:, 1:3] += REAR_AXLE_OFFSET * np.column_stack([np.cos(ego[:, 3]), np.sin(ego[:, 3])])
     tracks = [_track(EGO, "car", EGO_SIZE, ego)]
     for name, own in rows.items():

@@ -2,15 +2,20 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NotRequired
 
 import numpy as np
 import shapely
 from jaxtyping import Float
+from pydantic import Field
+from typing_extensions import TypedDict
 
-from roadcast.formats.files import read_json
+from roadcast.errors import InputError
+from roadcast.formats.fields import ByKey, Triple
+from roadcast.formats.files import read_json, validating
 from roadcast.formats.nuscenes.expansion import PATTERNS
-from roadcast.scene.roadmap import Lane, Line, RoadMap, areas_of, points_of
+from roadcast.scene.items import Items
+from roadcast.scene.roadmap import Coordinate, Lane, Line, RoadMap, areas_of, points_of
 
 _TURNS = {"L": 1, "S": 0, "R": -1}
 _STYLES = {
@@ -20,9 +25,80 @@ _STYLES = {
 }
 
 
+class _Node(TypedDict):
+    token: str
+    x: Coordinate
+    y: Coordinate
+
+
+class _Path(TypedDict):
+    node_tokens: Items[str]
+
+
+class _Line(_Path):
+    token: str
+
+
+class _Polygon(TypedDict):
+    token: str
+    exterior_node_tokens: Items[str]
+    holes: Items[_Path]
+
+
+class _Area(TypedDict):
+    polygon_token: str | None
+
+
+class _Drivable(TypedDict):
+    polygon_tokens: Items[str | None]
+
+
+class _Segment(TypedDict):
+    segment_type: str | None
+
+
+class _Divider(TypedDict):
+    line_token: str
+    lane_divider_segments: NotRequired[Items[_Segment]]
+
+
+class _Arc(TypedDict):
+    start_pose: Triple
+    end_pose: Triple
+    shape: Annotated[str, Field(pattern="^[LSR]{3}$")]
+    radius: Annotated[float, Field(ge=1e-6, allow_inf_nan=False)]
+    segment_length: Annotated[list[Annotated[float, Field(gt=-1, le=1e4)]], Field(min_length=3, max_length=3)]
+
+
+class _Links(TypedDict):
+    outgoing: NotRequired[Items[str]]
+
+
+class _Layers(TypedDict):
+    node: Items[_Node]
+    line: Items[_Line]
+    polygon: Items[_Polygon]
+    drivable_area: Items[_Drivable]
+    carpark_area: Items[_Area]
+    walkway: Items[_Area]
+    ped_crossing: Items[_Area]
+    lane_divider: Items[_Divider]
+    road_divider: Items[_Divider]
+    arcline_path_3: NotRequired[ByKey[Items[_Arc]]]
+    connectivity: NotRequired[ByKey[_Links]]
+
+
 def read_map(path: Path, region: shapely.Geometry, shift: tuple[float, float], yellow_centre_lines: bool) -> RoadMap:
     """`shift` is taken off the file's coordinates before `region` applies."""
-    layers = read_json(path, dict[str, Any], 512)
+    layers = read_json(path, _Layers, 512)
+    try:
+        with validating(path):
+            return _road(layers, region, shift, yellow_centre_lines)
+    except KeyError as error:
+        raise InputError(f"{path}: names the token {error}, which has no row") from error
+
+
+def _road(layers: Any, region: shapely.Geometry, shift: tuple[float, float], yellow_centre_lines: bool) -> RoadMap:
     shapely.prepare(region)
     nodes = {node["token"]: (node["x"] - shift[0], node["y"] - shift[1]) for node in layers["node"]}
     polygons = {row["token"]: row for row in layers["polygon"]}

@@ -6,14 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from roadcast.formats.files import read_json
-from roadcast.formats.scene_file import check_format
 from roadcast.geometry.camera import Record
-from roadcast.scene.roadmap import Setting
+from roadcast.scene.roadmap import Coordinate, Setting
 from roadcast.scene.scene import TimeOfDay, Weather
-from roadcast.scene.tracks import EGO_SIZE, REAR_AXLE_OFFSET
+from roadcast.scene.tracks import EGO_SIZE, REAR_AXLE_OFFSET, Length
 
 FOLDER = "origins"
-Bounds = tuple[float, float, float, float]
+Bounds = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 """The least x and y, then the greatest."""
 
 
@@ -21,7 +20,7 @@ class Origin(Record):
     """The defaults describe a recorded scene."""
 
     format: Literal[1] = 1
-    shift: tuple[float, float, float] = (0, 0, 0)
+    shift: tuple[Coordinate, Coordinate, Coordinate] = (0, 0, 0)
     """Added to the scene's coordinates, it gives the tables'."""
     region: Bounds | None = None
     """The part of the scene's map that was kept, in its own coordinates."""
@@ -29,8 +28,8 @@ class Origin(Record):
     time_of_day: TimeOfDay | None = None
     setting: Setting = "town"
     seed: int = 0
-    ego_size: tuple[float, float, float] = EGO_SIZE
-    rear_axle_offset: float = REAR_AXLE_OFFSET
+    ego_size: tuple[Length, Length, Length] = EGO_SIZE
+    rear_axle_offset: Coordinate = REAR_AXLE_OFFSET
     tracks: dict[str, str] = Field(default_factory=dict)
     """Each instance's track."""
 
@@ -40,7 +39,4 @@ def origin_file(root: Path, scene: str) -> Path:
 
 
 def read_origin(root: Path, scene: str) -> Origin:
-    if not (file := origin_file(root, scene)).is_file():
-        return Origin()
-    check_format(file, 64)
-    return read_json(file, Origin, 64)
+    return read_json(file, Origin, 64) if (file := origin_file(root, scene)).exists() else Origin()

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from typing_extensions import TypedDict
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_json, validating
+from roadcast.formats.files import PathLike, read_json, require_folder, validating
 from roadcast.formats.nuscenes.index import Row, Tables, open_tables
 from roadcast.formats.nuscenes.maps import read_map
 from roadcast.formats.nuscenes.origin import Origin, read_origin
@@ -17,12 +18,20 @@ from roadcast.formats.nuscenes.schema import CATEGORIES
 from roadcast.geometry import pose, rig
 from roadcast.geometry.camera import Camera
 from roadcast.scene.classes import Category
+from roadcast.scene.items import Items
 from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Occupancy, Photo, Scene
 from roadcast.scene.tracks import Track, ego_track
 
 MAP_RADIUS = 200.0
 _log = logging.getLogger(__name__)
+
+
+class _Listed(TypedDict):
+    token: str
+    log_token: str
+    name: str
+    description: str
 
 
 def find_root(root: PathLike) -> Path:
@@ -37,9 +46,9 @@ def list_scenes(root: Path) -> dict[str, tuple[Path, Row]]:
     if not versions:
         raise InputError(f"{root}: not a nuScenes root; it has no v1.0-* folder of tables")
     return {
-        str(row.get("name")): (version, row)
+        row["name"]: (version, row)
         for version in versions
-        for row in read_json(version / "scene.json", list[Row], 64)
+        for row in read_json(version / "scene.json", Items[_Listed], 64)
     }
 
 
@@ -47,17 +56,14 @@ def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> S
     """`root` holds the `v1.0-*` folders. `occ3d` is Occ3D's `gts` folder, if that is not in `root`."""
     root = find_root(root)
     scenes = list_scenes(root)
-    if occ3d and not Path(occ3d).is_dir():
-        raise InputError(f"{occ3d}: no such folder")
+    if occ3d:
+        require_folder(Path(occ3d))
     if name not in scenes:
         known = ", ".join(list(scenes)[:10]) + ", ..." * (len(scenes) > 10)
         raise InputError(f"{root}: has no scene {name!r}; it has {known}")
     version, scene = scenes[name]
     with open_tables(version) as tables, validating(version):
-        try:
-            return _scene(tables, scene, root, Path(occ3d or root / "gts").absolute())
-        except KeyError as error:
-            raise InputError(f"{root}: the tables or the map of {name} lack {error}") from error
+        return _scene(tables, scene, root, Path(occ3d or root / "gts").absolute())
 
 
 def _pose(row: Row, origin: Origin) -> pose.Pose:
@@ -82,6 +88,8 @@ def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
                 ego[moment] = _pose(tables.row("ego_pose", record["ego_pose_token"]), origin)
             if sensor["modality"] != "camera" or not record["is_key_frame"]:
                 continue
+            if len(mount["camera_intrinsic"]) < 3:
+                raise InputError(f"{tables.folder / 'calibrated_sensor.json'}: {sensor['channel']} has no intrinsics")
             cameras.setdefault(sensor["channel"], _camera(sensor["channel"], record, mount))
             if not (root / record["filename"]).is_file():
                 absent += 1

@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from roadcast.formats.files import read_json
 from roadcast.geometry.trajectory import Trajectory
+from roadcast.scene.items import Items
 
 FPS = 12.0
 _POINT_INTERVAL = 0.5
 
 
 class Annotation(BaseModel):
-    frames: Annotated[list[str], Field(min_length=2)]
+    frames: Annotated[Items[str], Field(min_length=2)]
     """Paths from the nuScenes root."""
     traj: Annotated[list[FiniteFloat], Field(min_length=10, max_length=10)]
     """Five points, x right and y forward."""
@@ -26,4 +27,4 @@ class Annotation(BaseModel):
 
 
 def read_annotations(path: Path) -> list[Annotation]:
-    return read_json(path, list[Annotation], 512)
+    return read_json(path, Items[Annotation], 512)

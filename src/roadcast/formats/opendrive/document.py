@@ -12,15 +12,15 @@ from roadcast.errors import InputError
 from roadcast.formats.files import require_file
 
 MAX_MEGABYTES = 64
-MAX_TAGS = 1_000_000
+MAX_TAGS, MAX_ATTRIBUTES = 1_000_000, 2_000_000
 _LARGEST = 1e12
 
 
 def load(path: Path) -> Element:
     require_file(path, MAX_MEGABYTES)
     content = path.read_bytes()
-    if content.count(b"<") > MAX_TAGS:
-        raise InputError(f"{path}: has more than the limit of {MAX_TAGS:,} tags")
+    if content.count(b"<") > MAX_TAGS or content.count(b"=") > MAX_ATTRIBUTES:
+        raise InputError(f"{path}: has more than the limit of {MAX_TAGS:,} tags or {MAX_ATTRIBUTES:,} attributes")
     try:
         root = ElementTree.fromstring(content)
     except DefusedXmlException as error:

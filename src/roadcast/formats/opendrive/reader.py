@@ -1,8 +1,6 @@
 """An OpenDRIVE file as a `RoadMap`. Elevation is ignored."""
 
-import contextlib
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -10,7 +8,7 @@ import numpy as np
 import shapely
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, validating
+from roadcast.formats.files import PathLike, about, validating
 from roadcast.formats.opendrive import graph, marks, signals
 from roadcast.formats.opendrive.document import load, number
 from roadcast.formats.opendrive.links import Linker
@@ -21,6 +19,7 @@ from roadcast.scene.roadmap import Lane, RoadMap, Setting, Signal, points_of, un
 MAX_KILOMETRES = 500
 MAX_LANE_KILOMETRES = 3000
 MAX_LANES = 50_000
+MAX_GEOMETRIES = 50_000
 MAX_IN_ROAD = 2000
 _SETBACK = 0.5
 _log = logging.getLogger(__name__)
@@ -29,17 +28,9 @@ _log = logging.getLogger(__name__)
 def read_opendrive(path: PathLike) -> RoadMap:
     """The drivable area, pavements, paint, crossings, lane graph and signals. Lights have no states."""
     root = load(Path(path))
-    with _about(path), validating(""):
+    with about(path), validating(""):
         _check_size(root)
         return _road_map(root)
-
-
-@contextlib.contextmanager
-def _about(subject: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from error
 
 
 def _check_size(root: Element) -> None:
@@ -47,9 +38,11 @@ def _check_size(root: Element) -> None:
         raise InputError("<include> is not followed; export the network as one file")
     if len(root.findall("road/lanes/laneSection")) + len(root.findall("road/lanes/laneSection/*/lane")) > MAX_LANES:
         raise InputError(f"has more than the limit of {MAX_LANES:,} lanes and lane sections")
+    if len(root.findall("road/planView/geometry")) > MAX_GEOMETRIES:
+        raise InputError(f"has more than the limit of {MAX_GEOMETRIES:,} geometries")
     total = lanes = 0.0
     for road in root.iterfind("road"):
-        with _about(f"road {road.get('id')}"):
+        with about(f"road {road.get('id')}"):
             length = sum(abs(number(piece, "length")) + 1 for piece in road.iterfind("planView/geometry")) / 1000
             if max(len(road.findall(path)) for path in ("lanes/laneSection", ".//lane", "signals/*")) > MAX_IN_ROAD:
                 raise InputError(f"has more than the limit of {MAX_IN_ROAD:,} lanes, lane sections or signals")
@@ -63,7 +56,7 @@ def _road_map(root: Element) -> RoadMap:
     by_id: dict[str, Road] = {}
     posts, crossings = {}, []
     for element in root.iterfind("road"):
-        with _about(f"road {element.get('id')}"):
+        with about(f"road {element.get('id')}"):
             road = Road(element)
             if by_id.setdefault(road.id, road) is not road:
                 raise InputError("another road has the same id")
@@ -73,7 +66,7 @@ def _road_map(root: Element) -> RoadMap:
     named = {element.get("id"): post for own in posts.values() for element, post in own.items()}
     linker = Linker()
     for road in roads:
-        with _about(f"road {road.id}"):
+        with about(f"road {road.id}"):
             linker.add(road, list(signals.holds(road, posts[road], named)))
     linker.link(by_id, root.findall("junction"))
     if dropped := graph.drop_far_links(linker.runs):

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from roadcast.errors import InputError
+from roadcast.formats.arrays import ARRAY_ERRORS
 from roadcast.formats.files import staged_file
-from roadcast.formats.images import ARRAY_ERRORS
 from roadcast.progress import track
 from roadcast.training.full_size.settings import Shape
 from roadcast.training.full_size.takes import Cut, Take, open_takes
