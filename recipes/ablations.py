@@ -1,4 +1,4 @@
-"""The tables of docs/ablations.md: GAM, WEM, the draft, UniMVM and NMVA, at a scale that suits one core.
+"""The first tables of docs/ablations.md: GAM, WEM, the draft, UniMVM and NMVA, at a scale that suits one core.
 
     python recipes/ablations.py DDAD OUT
 

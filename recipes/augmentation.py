@@ -1,4 +1,4 @@
-"""The table of docs/augmentation.md: does generated data help a segmenter that has little real data?
+"""The last table of docs/ablations.md: does generated data help a segmenter that has little real data?
 
     python recipes/augmentation.py STREETS OUT
 

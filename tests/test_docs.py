@@ -3,7 +3,6 @@
 import functools
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,9 @@ from roadcast.render.voxelise import voxelise_scene
 from roadcast.traffic.calls import CALLS
 
 ROOT = Path(__file__).parent.parent
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = ["README.md", "docs/generating.md", "docs/sentences.md"]
+RESUMED = "--dry-run|--resume|--overwrite|roadcast batch"
 
 
 def blocks(page, language):
@@ -55,6 +56,48 @@ def test_every_documented_command_fits_its_options(monkeypatch):
     for line in lines:
         main(shlex.split(line.partition("&&")[0], comments=True))
     assert len(called) > 50
+    assert not [name for name in COMMANDS if name not in text]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / path if path else page).resolve(), anchor
+
+
+def test_every_link_leads_somewhere_and_the_readme_to_every_page():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", prose(page).lower(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles}
+
+    broken = [
+        f"{page.name}: {file.name}#{anchor}"
+        for page in MANUAL
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert not broken
+    assert {page.resolve() for page in MANUAL[1:]} <= {file for file, _ in links(MANUAL[0])}
+
+
+def test_each_part_of_the_papers_has_its_code_and_its_test():
+    """That the code is there is the test of the links."""
+    lines = [line for line in prose(ROOT / "docs/papers.md").splitlines() if line.startswith("| ")]
+    rows = [line.split("|")[2:4] for line in lines if not line.startswith("| Part |")]
+    assert len(rows) > 30
+    for code, test in rows:
+        file, name = test.strip("` ").split("::")
+        assert "](../" in code and f"\ndef {name}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), test
+
+
+def test_no_example_writes_where_one_before_it_on_the_page_has():
+    for page in MANUAL:
+        lines = [line for line in page.read_text(encoding="utf-8").splitlines() if not re.search(RESUMED, line)]
+        outs = [out.rstrip("/") for line in lines for out in re.findall(r'(?:--out |out=")([\w./-]+)', line)]
+        assert len(outs) == len(set(outs)), page.name
 
 
 def test_the_forecasting_page():
@@ -67,7 +110,6 @@ def test_the_forecasting_page():
         words = shlex.split(line)[1:]
         main(words + ["--frames", "2", "--cameras", "CAM_FRONT"] * (words[0] == "generate"))
         assert (Path(words[-1]) / "scene.json").is_file()
-    shutil.rmtree("future")
     names = {}
     exec(blocks("docs/forecasting.md", "python")[0], names)
     assert names["run"].report["forecaster"]["licence"] == "CC-BY-NC-SA-4.0"
