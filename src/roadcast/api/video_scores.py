@@ -1,5 +1,6 @@
 """Judging video."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -89,8 +90,11 @@ def evaluate_video(
         futures = [opened[path] for path in future_paths]
         suite = Suite(judged, footage, futures * len(paths) if len(futures) == 1 else futures, settings)
         verdicts = suite.run([name for name in get_args(Judge) if name in only or not only])
-        inputs = {"videos": describe(judged), "real": describe(footage), "futures": describe(futures)}
-        return write_report(folder, inputs | {"settings": {"samples": samples, "real_samples": real_samples}}, verdicts)
+        inputs: dict[str, Any] = {"videos": describe(judged), "real": describe(footage), "futures": describe(futures)}
+        inputs["settings"] = {"samples": samples, "real_samples": real_samples}
+        scores = write_report(folder, inputs, verdicts)
+    logging.getLogger(__name__).info("Wrote %s.", " and ".join(str(Path(out, name)) for name in CONTENTS))
+    return scores
 
 
 def describe_scores(scores: dict[str, Any]) -> str:

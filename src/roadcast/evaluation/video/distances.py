@@ -85,7 +85,8 @@ class Distance(Generic[Sample]):
             counts = {"generated": len(made), "real": len(real)}
             if min(counts.values()) >= 2:
                 verdict.scores[name] = self._row(np.array(made), np.array(real)) | counts
-        return verdict.or_else("no view has 2 generated and 2 real samples; a clip also needs its length and its rate")
+        samples = f"clips of {self.protocol['clips']}" if "clips" in self.protocol else "frames"
+        return verdict.or_else(f"no view has 2 generated and 2 real {samples}")
 
     def _features(self, view: View, most: int) -> list[np.ndarray]:
         return [self.embed(sample) for sample in track(self.samples_of(view, most), f"Embedding {view.name}")]

@@ -165,8 +165,9 @@ def _plan(training: _Training, recordings: list[Recording], passes: int) -> tupl
         f"Weights: {trained / 1e6:.1f} million trained, of "
         f"{sum(weight.numel() for weight in network.parameters()) / 1e6:.1f} million.",
         f"Memory: {needs}; {device} has {capacity / GIGABYTE:.1f} GB.",
-        f"Steps: {schedule.steps} of {batch} clips ({accelerator.num_processes} x {passes} x {settings.micro_batch}: "
-        f"processes, passes, clips), which is {schedule.steps * batch / len(training.training):.1f} epochs.",
+        f"Steps: {schedule.steps} with a batch of {batch} ({accelerator.num_processes} x {passes} x "
+        f"{settings.micro_batch}: processes, passes, clips), or {schedule.steps * batch / len(training.training):.1f} "
+        "epochs.",
     ]
     remedies = {
         "gradient checkpointing": not setup.checkpointing,
