@@ -75,7 +75,8 @@ class MotionNetwork(nn.Module):
         width, side = config.width, cues.MAP_SIDE // _PATCH
         self.patches = nn.Conv2d(cues.MAP_LAYERS, width, _PATCH, _PATCH)
         self.position = mlp(2, width, width)
-        self.control, self.step = mlp(cues.CONTROL_FEATURES, width, width), nn.Parameter(torch.randn(STEPS, width) / 4)
+        self.control = mlp(cues.CONTROL_FEATURES, width, width)
+        self.step = nn.Parameter(torch.empty(STEPS, width).normal_(std=0.25))
         self.temporal = SpatioTemporal(width, 2 * width, HISTORY - 1, _HEADS)
         self.mutual = nn.ModuleList(
             MutualControl(width, 2 * width, _HEADS, config.mutual_control) for _ in range(config.layers)
