@@ -196,6 +196,12 @@ def test_changed_settings_are_never_mixed(scene_of, tmp_path, monkeypatch):
     assert sorted(path.name for path in Path("out").iterdir()) == ["a", "index.json", "mine"]
 
 
+def test_a_damaged_index_is_refused(tmp_path, refused):
+    (tmp_path / "list.txt").write_text("we brake")
+    (tmp_path / "index.json").write_text('{"format": 1, "kind": "batch", "runs": [3]}')
+    assert "index.json: runs.0" in refused("batch", tmp_path / "list.txt", "--model", "draft", "--out", tmp_path)
+
+
 def test_a_scenes_replaced_photo_is_noticed(photo, tmp_path):
     run = roadcast.generate(image=photo, out=tmp_path / "log", **TINY)
     batch([run.folder / "scene.json"], out=tmp_path / "out", workers=1, **TINY)

@@ -1,6 +1,7 @@
 """The `roadcast` command: a thin shell over the calls in `roadcast.api`."""
 
 import atexit
+import functools
 import gc
 import json
 import logging
@@ -36,11 +37,21 @@ def _licences(**models: dict[str, Any]) -> str:
     return "".join(f" The {role}'s licence is {licence}." for role, licence in named.items() if licence)
 
 
-def _describe_scene(scene: Any) -> str:
+@functools.wraps(roadcast.make_scene)
+def _make_scene(*arguments: Any, **options: Any) -> tuple[Any, str | None]:
+    return roadcast.make_scene(*arguments, **options), options.get("out")
+
+
+def _describe_scene(result: tuple[Any, str | None]) -> str:
+    scene, out = result
     return (
-        f"The scene has {len(scene.tracks)} tracks. Draw {scene.story.draws} passed the checks for collisions, "
-        "leaving the road, wrong-way driving and impossible dynamics."
-    ) + (f" The road model's licence is {scene.story.licence}." if scene.story.licence else "")
+        (f"Wrote {out}. " if out else "Nothing was written, as there is no --out. ")
+        + (
+            f"The scene has {len(scene.tracks)} tracks. Draw {scene.story.draws} passed the checks for collisions, "
+            "leaving the road, wrong-way driving and impossible dynamics."
+        )
+        + (f" The road model's licence is {scene.story.licence}." if scene.story.licence else "")
+    )
 
 
 def _describe_forecast(forecast: Any) -> str:
@@ -69,7 +80,7 @@ COMMANDS = {
     "batch": Command(roadcast.batch, str, failures=lambda batch: batch.failed),
     "studio": Command(serve, str),
     "forecast": Command(roadcast.forecast, _describe_forecast),
-    "scene": Command(roadcast.make_scene, _describe_scene),
+    "scene": Command(_make_scene, _describe_scene),
     "objects": Command(roadcast.list_objects, describe_objects),
     "edit": Command(roadcast.edit),
     "plan": Command(roadcast.draw_plan),

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from jaxtyping import Int
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import Field
 
 from roadcast.errors import InputError
 from roadcast.exporting.workers import each
-from roadcast.formats.files import PathLike, check_output_folder, staged_folder, validating, write_json
+from roadcast.formats.files import PathLike, check_output_folder, staged_folder, write_json
 from roadcast.formats.nuscenes.origin import Bounds
 from roadcast.formats.nuscenes.schema import token
 from roadcast.formats.run import Run, find_runs, is_run
@@ -33,18 +33,6 @@ _log = logging.getLogger(__name__)
 class Selection(Record):
     validation: Annotated[float, Field(ge=0, le=1)]
     labels: Labels
-
-
-class _Settings(BaseModel):
-    frames: PositiveInt
-    fps: PositiveFloat
-    cameras: list[str]
-
-
-class _Report(BaseModel):
-    settings: _Settings
-    labels: Labels
-    model: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -86,17 +74,16 @@ class Export:
 
 def _source(folder: Path) -> Source:
     run = Run(folder)
-    with validating(folder / "report.json"):
-        report = _Report.model_validate(run.report)
-    scene, settings, content = run.scene, report.settings, (folder / "scene.json").read_bytes()
-    path = scene.ego_trajectory().pose(np.arange(settings.frames) / settings.fps)[:, :3, 3]
+    scene, content, model = run.scene, (folder / "scene.json").read_bytes(), str(run.report["model"].get("name"))
+    settings = {name: run.report["settings"][name] for name in ("frames", "fps", "cameras")}
+    path = scene.ego_trajectory().pose(np.arange(settings["frames"]) / settings["fps"])[:, :3, 3]
     return Source(
         folder=folder,
-        **dict(settings),
-        labels=report.labels,
-        model=str(report.model.get("name")),
+        **settings,
+        labels=run.report["labels"],
+        model=model,
         licences=run.licences,
-        digest=token(content, run.rig, settings, report.model.get("name")),
+        digest=token(content, run.rig, settings, model),
         drive=token(scene.seed, scene.ego.states),
         ground=token(scene.map.model_dump_json() if scene.map.drivable else content),
         bounds=tuple(np.r_[path[:, :2].min(axis=0), path[:, :2].max(axis=0)].tolist()),

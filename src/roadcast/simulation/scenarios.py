@@ -2,15 +2,15 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from roadcast.errors import InputError
-from roadcast.formats.files import PathLike, read_json, read_text, validating
-from roadcast.formats.scene_file import check_format, load_scene
+from roadcast.formats.files import PathLike, about, read_json, read_text, validating
+from roadcast.formats.scene_file import load_scene
 from roadcast.geometry.camera import Camera, Record
 from roadcast.pipeline.authoring import BUILT, DIFFUSION, Brief, network_of, script_of, warn_of
 from roadcast.render.voxelise import levelled
@@ -78,7 +78,6 @@ def load_suite(path: PathLike | None) -> list[Scenario]:
         sentences = [Scenario(name=f"line-{n}", text=line) for n, line in lines if line and line[0] != "#"]
         with validating(file):
             return _Suite(scenarios=sentences).scenarios
-    check_format(file, _MAX_MEGABYTES)
     return [
         scenario.model_copy(
             update={
@@ -107,15 +106,9 @@ class Source(NamedTuple):
     rig: tuple[Camera, ...] | None
 
 
-@contextlib.contextmanager
-def _naming(scenario: Scenario) -> Iterator[None]:
+def _naming(scenario: Scenario) -> contextlib.AbstractContextManager[None]:
     """Say which scenario of a suite a mistake is in."""
-    try:
-        yield
-    except InputError as error:
-        if "name" not in scenario.model_fields_set:
-            raise
-        raise InputError(f"scenario {scenario.name}: {error}") from error
+    return about(f"scenario {scenario.name}") if "name" in scenario.model_fields_set else contextlib.nullcontext()
 
 
 def open_scenario(scenario: Scenario) -> Source:

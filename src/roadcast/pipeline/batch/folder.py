@@ -5,19 +5,34 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NotRequired
 
 from filelock import FileLock, Timeout
+from typing_extensions import TypedDict
 
 from roadcast.errors import InputError
-from roadcast.formats.files import read_json, write_json
+from roadcast.formats.batch_list import MAX_RUNS
+from roadcast.formats.files import about, read_json, write_json
 from roadcast.formats.run import Run
 from roadcast.pipeline.batch.inputs import difference
 from roadcast.pipeline.batch.names import INDEX
+from roadcast.scene.items import Items
 
 FORMAT = 1
 _LOCK, _SCRATCH = ".batch-lock", ".batch-partial"
 Recipes = Mapping[str, dict[str, Any]]
+
+
+class _Row(TypedDict):
+    name: str
+    settings: dict[str, Any]
+    error: NotRequired[str]
+
+
+class _Index(TypedDict):
+    format: Literal[1]
+    kind: Literal["batch"]
+    runs: Items[_Row]
 
 
 @contextlib.contextmanager
@@ -98,20 +113,18 @@ def discard(folder: Path, name: str, recipes: Recipes) -> None:
             (folder / name).rename(scratch / "stale")
 
 
-def _earlier_rows(folder: Path) -> list[dict[str, Any]]:
+def _earlier_rows(folder: Path) -> list[_Row]:
     if not (file := folder / INDEX).exists():
         return []
-    index = read_json(file, Any, 1024)
-    if not isinstance(index, dict) or (index.get("kind"), index.get("format")) != ("batch", FORMAT):
-        raise InputError(f"{file}: is not the index of a batch that this roadcast can resume; choose another folder")
-    return index["runs"]
+    with about(f"{folder}: holds no batch that this roadcast can resume, so choose another folder"):
+        return read_json(file, _Index, 1024, values=100 * MAX_RUNS)["runs"]
 
 
 def write_index(folder: Path, recipes: Recipes, outcomes: Mapping[str, str | None]) -> list[dict[str, Any]]:
     """`outcomes` has an error or None for each job of this shard. Other shards' errors are kept."""
     with claim(folder, INDEX) as scratch:
         done = survey(folder, recipes, overwrite=True)[0]
-        earlier = {row["name"]: row for row in _earlier_rows(folder) if "error" in row}
+        earlier = {row["name"]: dict(row) for row in _earlier_rows(folder) if "error" in row}
         rows = []
         for name, recipe in recipes.items():
             row = {"name": name, "status": "pending", "settings": recipe["settings"]}

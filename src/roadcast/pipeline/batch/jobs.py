@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from roadcast.errors import InputError
-from roadcast.formats.batch_list import SOURCES, BatchList
+from roadcast.formats.batch_list import MAX_RUNS, SOURCES, BatchList
 from roadcast.formats.files import validating
 from roadcast.pipeline.batch.names import edit_label, free_name, label, short_hash, source_label
-from roadcast.pipeline.batch.settings import EDIT, FILES, MAX_RUNS, NAMING, VARIED, locate, spelled
+from roadcast.pipeline.batch.settings import EDIT, FILES, NAMING, VARIED, locate, spelled
 from roadcast.pipeline.editing import Edit
 from roadcast.pipeline.plan import BUILT_IN_SCENE
 from roadcast.pipeline.request import Request

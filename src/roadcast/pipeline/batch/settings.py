@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from roadcast.errors import InputError
-from roadcast.formats.batch_list import BLANK, tidy
+from roadcast.formats.batch_list import BLANK, MAX_RUNS, tidy
 from roadcast.formats.files import validating
 from roadcast.formats.scene_file import with_slashes
 from roadcast.geometry import rig
@@ -24,7 +24,6 @@ from roadcast.pipeline.plan import BUILT_IN_SCENE
 from roadcast.pipeline.request import Request
 from roadcast.pipeline.video_models import DRAFT
 
-MAX_RUNS = 200_000
 SETTINGS = {*Request.model_fields, "name", "edit", "seeds"} - {"history", "poses", "classes", "forecaster", "device"}
 FILES: dict[str, Collection[str]] = {
     **dict.fromkeys(("script", "image", "front_video", "depth"), ()),
