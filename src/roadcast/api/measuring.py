@@ -8,7 +8,7 @@ from roadcast.api.arguments import File, require_extra
 from roadcast.api.full_size import SURROUND
 from roadcast.errors import InputError
 
-Part = Literal["scenes", "casting", "driving", "scaling", "attention", "forecasting", "full-size"]
+Part = Literal["scenes", "casting", "driving", "scaling", "starting", "attention", "forecasting", "full-size"]
 
 
 def evaluate_prediction(
@@ -47,6 +47,7 @@ def bench(
     occupancy: File | None = None,
     rounds: int = 7,
     only: Sequence[Part] = (),
+    rows: Sequence[str] = (),
     model: File | None = None,
     footage: File | None = None,
     memory: float | None = None,
@@ -58,18 +59,19 @@ def bench(
         occupancy: An Occ3D labels.npz to render. By default the built-in street is voxelised.
         rounds: How often each is timed. The median counts.
         only: The parts to time. By default all.
+        rows: Time just these rows of the scaling part, such as photo or export-coco.
         model: A full-size video model's folder. In place of the parts, --fast is checked against its own sampler.
         footage: For that check: a video, a scene or a run.
         memory: A limit in GB for the full-size models.
         device: For the full-size models: auto, cpu or cuda.
     """
-    parts = only or get_args(Part)
+    parts = [*only, "scaling"] if rows else only or get_args(Part)
     if rounds < 1:
         raise InputError("there must be at least one round")
     if unknown := set(parts) - set(get_args(Part)):
         raise InputError(f"unknown part {min(unknown)!r}: give {', '.join(get_args(Part))}")
-    if (model is None) != (footage is None) or (model and (only or occupancy)):
-        raise InputError("--model and --footage go together, and without --only or --occupancy")
+    if (model is None) != (footage is None) or (model and (only or rows or occupancy)):
+        raise InputError("--model and --footage go together, and without --only, --rows or --occupancy")
     if model or "full-size" in parts:
         require_extra("transformers", "bench")
     if model and footage:
@@ -79,8 +81,9 @@ def bench(
         return compare_on_model(model, footage, pick_device(device), SURROUND)
     if "scaling" in parts:
         require_extra("scenariogeneration", "bench")
+        require_extra("pyarrow", "bench")
     if "casting" in parts:
         require_extra("embreex", "bench")
     from roadcast.benchmarks.suite import run_parts
 
-    return run_parts(parts, rounds, Path(occupancy) if occupancy else None, device, memory)
+    return run_parts(parts, rows, rounds, Path(occupancy) if occupancy else None, device, memory)

@@ -2,6 +2,9 @@
 
 import statistics
 import time
+from typing import Any
+
+import gymnasium
 
 from roadcast.benchmarks.timing import Timing
 from roadcast.simulation.environment import DriveEnv
@@ -12,7 +15,7 @@ _STEPS = 6  # of each episode, for each round
 _LONG, _STRETCH = 600, 100  # steps of the long episode, and of its start and end
 
 
-def _drive(env: DriveEnv, seed: int, steps: int) -> tuple[float, list[float]]:
+def _drive(env: gymnasium.Env, seed: int, steps: int) -> tuple[float, list[float]]:
     """Milliseconds for the reset and for each step. The driver's own time is left out."""
     start = time.perf_counter()
     observation, info = env.reset(seed=seed)
@@ -22,6 +25,12 @@ def _drive(env: DriveEnv, seed: int, steps: int) -> tuple[float, list[float]]:
         observation, *_, info = env.step(action)
         times.append(1000 * (time.perf_counter() - start))
     return reset, times
+
+
+def play(steps: int, **options: Any) -> None:
+    """As a user would, from making the environment on."""
+    if len(_drive(gymnasium.make("roadcast:Drive-v0", observe=_SENSES, **options), 0, steps)[1]) < steps:
+        raise ValueError(f"the episode ended before step {steps}")
 
 
 def measure(model: str | None, rounds: int) -> list[Timing]:

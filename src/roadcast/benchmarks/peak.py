@@ -1,11 +1,13 @@
-"""The most memory that this process has held."""
+"""The most memory that this process, or any that it has waited for, has held."""
 
 import resource
 import sys
 
-from roadcast.sampling.hardware import GIGABYTE
+
+def peak_bytes() -> int:
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return peak if sys.platform == "darwin" else 1024 * peak
 
 
 def peak_gigabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / GIGABYTE, 3)
+    return round(peak_bytes() / 2**30, 3)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from roadcast.benchmarks import scenes
+from roadcast.benchmarks import scaling, scenes, starting
 from roadcast.benchmarks.timing import Timing, median_times
 from roadcast.formats.occ3d import read_occupancy
 from roadcast.occupancy.sequence import HISTORY, drive_at
@@ -15,8 +15,16 @@ from roadcast.traffic.samples import street_scene
 _SLOW_ROUNDS = 3  # at most, where the peer takes many seconds
 
 
-def run_parts(parts: Collection[str], rounds: int, occupancy: Path | None, device: str, memory: float | None) -> list:
+def run_parts(
+    parts: Collection[str],
+    rows: Collection[str],
+    rounds: int,
+    occupancy: Path | None,
+    device: str,
+    memory: float | None,
+) -> list:
     results: list = []
+    rows = scaling.chosen(rows)
     given = read_occupancy(occupancy) if occupancy else None
     if "scenes" in parts:
         results += scenes.measure(rounds)
@@ -26,9 +34,9 @@ def run_parts(parts: Collection[str], rounds: int, occupancy: Path | None, devic
         labels = voxelise(World(street_scene(), []).at(0)) if given is None else given
         results += compare(labels, "the given grid" if occupancy else "the built-in street's grid", rounds)
     if "scaling" in parts:
-        from roadcast.benchmarks import scaling
-
-        results += scaling.measure()
+        results += [scaling.HEADER, *scaling.measure(rows, rounds)]
+    if "starting" in parts:
+        results += [*starting.compare_help(rounds), *starting.compare_first_runs()]
     if "driving" in parts:
         from roadcast.benchmarks import driving
 

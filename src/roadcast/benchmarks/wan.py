@@ -17,6 +17,7 @@ from roadcast.checkpoints.folder import read_info
 from roadcast.checkpoints.wan_folder import WanInfo
 from roadcast.formats.files import PathLike
 from roadcast.formats.run import Run
+from roadcast.models.finite import require_finite
 from roadcast.models.wan import MultiViewWan, WanConfig
 from roadcast.models.wan_codec import latent_grid
 
@@ -37,8 +38,7 @@ def full_size_step(views: int = 6, frames: int = 5, size: tuple[int, int] = (128
         start = time.process_time()
         flow = network(latents, torch.tensor([500.0]), latents, latents[:, :, :, :1], image, text, memo)
         figures[f"{name}_step_cpu_seconds"] = round(time.process_time() - start, 1)
-        if not flow.isfinite().all():
-            raise FloatingPointError("the network produced NaN or infinite values")
+        require_finite(flow.float())
     return figures | {"peak_gigabytes": peak_gigabytes()}
 
 
