@@ -6,6 +6,7 @@ temporal part is an MLP over each token's own past.
 
 import math
 
+import numpy as np
 import torch
 from einops import rearrange
 from jaxtyping import Float, Int
@@ -51,10 +52,11 @@ class DeformableAttention(nn.Module):
         self.offsets, self.scores = nn.Linear(width, heads * POINTS * 2), nn.Linear(width, heads * POINTS)
         for parameter in (self.offsets.weight, self.scores.weight, self.scores.bias):
             nn.init.zeros_(parameter)
-        angles = torch.arange(heads) * (2 * math.pi / heads)
-        directions = torch.stack([angles.cos(), angles.sin()], -1)
-        directions /= directions.abs().amax(-1, keepdim=True)
-        self.offsets.bias = nn.Parameter((directions[:, None] * torch.arange(1, POINTS + 1)[:, None]).flatten())
+        angles = np.arange(heads) * (2 * math.pi / heads)  # torch would import its compiler on the meta device
+        directions = np.stack([np.cos(angles), np.sin(angles)], -1)
+        directions /= np.abs(directions).max(-1, keepdims=True)
+        offsets = directions[:, None] * np.arange(1, POINTS + 1)[:, None]
+        self.offsets.bias = nn.Parameter(torch.tensor(offsets.ravel().tolist()))
 
     def forward(self, scene: Map) -> Map:
         return self.out(sample_points(self.value(scene), self.offsets(scene), self.scores(scene)))
