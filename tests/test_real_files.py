@@ -85,6 +85,14 @@ def test_an_empty_file_is_empty_without_a_warning(scratch, caplog, encoding):
     assert (read_text(scratch / "a.txt", 1), caplog.text) == ("", "")
 
 
+def test_a_row_of_units_under_the_header_is_checked(scratch):
+    (scratch / "a.csv").write_text("t,x,y,gear\n[s],[m],[m],-\n1,7,0,2\n")
+    assert read_trajectory(scratch / "a.csv").states[-1, 0] == 7
+    (scratch / "a.csv").write_text("t,x,y\ns,ft,ft\n1,7,0\n")
+    with pytest.raises(InputError, match="x is in ft"):
+        read_trajectory(scratch / "a.csv")
+
+
 def test_windows_paths_in_scenes_and_lists(tmp_path):
     scene = {"tracks": [EGO], "occupancy": [{"time": 0, "file": "00\\labels.npz"}]}
     (tmp_path / "scene.json").write_text(json.dumps(scene))
@@ -151,7 +159,7 @@ def test_a_sideways_photo_of_an_odd_size_is_upright_in_its_run(scratch):
             assert (next(run.frames("CAM_FRONT")) == RGB[:47, :61]).all()
 
 
-def record(path, tenths=range(6), codec="libx264", rotation=0, mirrored=False, picture=RGB, **settings):
+def record(path, tenths=range(6), codec="libx264", rotation=0, mirrored=False, picture=(RGB, "rgb24"), **settings):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 10)
         for name, value in {"width": 64, "height": 48, **settings}.items():
@@ -159,9 +167,7 @@ def record(path, tenths=range(6), codec="libx264", rotation=0, mirrored=False, p
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         for tenth in tenths:
-            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
-            if "color_trc" in settings:
-                frame = frame.reformat(format=settings["pix_fmt"], dst_colorspace=settings["colorspace"])
+            frame = av.VideoFrame.from_ndarray(*picture)
             frame.pts, frame.time_base = tenth, Fraction(1, 10)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -199,13 +205,17 @@ def test_a_dashcams_joined_recordings_keep_one_clock(scratch):
 def test_hdr_video_has_the_colours_of_its_standard_original(scratch):
     """Encoded by the equations of BT.2100's HLG, with white at 203 of a display's 1000 nits."""
     wide_from_usual = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
-    shown = 0.203 * (RGB / 255) ** 2.4 @ wide_from_usual.T
+    original = 40 + RGB * 0.7
+    shown = 0.203 * (original / 255) ** 2.4 @ wide_from_usual.T
     light = shown * (shown @ [0.2627, 0.678, 0.0593])[..., None] ** (-0.2 / 1.2)
     signal = np.where(light < 1 / 12, np.sqrt(3 * light), 0.178833 * np.log(abs(12 * light - 0.284669)) + 0.559911)
-    tags = {"pix_fmt": "yuv420p10le", "color_trc": 18, "color_primaries": 9, "colorspace": 9}
-    path = record(scratch / "hlg.mov", picture=(255 * signal).round().astype(np.uint8), **tags)
-    assert np.abs(255 * signal - RGB).mean() > 20
-    assert np.abs([load() for _, load in read_video(path)] - RGB.astype(int)).mean() < 6
+    tags = {"pix_fmt": "yuv422p10le", "color_trc": 18, "color_primaries": 9, "colorspace": 9, "options": {"qp": "0"}}
+    luma = signal @ [0.2627, 0.678, 0.0593]
+    blue, red = (signal[..., 2] - luma) / 1.8814, (signal[..., 0] - luma) / 1.4746
+    planes = np.array([64 + 876 * luma, 512 + 896 * blue, 512 + 896 * red]).round().astype(np.uint16)
+    path = record(scratch / "hlg.mov", picture=(planes, tags["pix_fmt"]), **tags)
+    assert np.abs(255 * signal - original).mean() > 12
+    assert np.abs([load() for _, load in read_video(path)] - original).mean() < 2
 
 
 POSES = pose.from_state([[1000 + 4 * n, 0.3 * n * n, 0.15 * n, 0.1 * n, -0.02, 0.01] for n in range(3)])

@@ -42,18 +42,14 @@ def make_scene(
         name: value for name, value in locals().items() if name not in ("out", "save_script", "duration", "overwrite")
     }
     from roadcast.formats import script_file
-    from roadcast.formats.files import validating
+    from roadcast.formats.files import check_output_file, validating
     from roadcast.formats.scene_file import save_scene
     from roadcast.pipeline.authoring import Brief, author
     from roadcast.traffic.script import Script
 
     outputs = [Path(path) for path in (out, save_script) if path is not None]
     for path in outputs:
-        if path.is_dir() or (path.exists() and not overwrite):
-            raise InputError(
-                f"{path}: "
-                + ("is a folder; name a file" if path.is_dir() else "exists already; pass --overwrite to replace it")
-            )
+        check_output_file(path, overwrite)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("the scene and its script need two different files")
     if duration is not None and not duration > 0:

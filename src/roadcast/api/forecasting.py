@@ -150,7 +150,6 @@ def train_occupancy(
     from roadcast.formats.files import read_json, validating
     from roadcast.formats.nuscenes.occ3d import LICENCE, occ3d_scenes
     from roadcast.formats.nuscenes.splits import VALIDATION_SCENES
-    from roadcast.formats.scene_file import check_format
     from roadcast.training.data import join_licences
     from roadcast.training.occupancy.data import OccupancyData
     from roadcast.training.occupancy.run import OccupancySettings, run_occupancy_training
@@ -159,8 +158,6 @@ def train_occupancy(
         raise InputError("our preset has no VAE; the steps of those stages belong to --preset geniedrive")
     if preset != "ours" and not warp:
         raise InputError("GenieDrive's model never warps; --no-warp belongs to our preset")
-    if data:
-        check_format(Path(data), 16)
     listed: OccupancyData = read_json(Path(data), OccupancyData, 16) if data else OccupancyData()
     sources: list[Any] = [*listed.scenes, *({"path": str(Path(path).absolute())} for path in scenes)]
     for name in occ3d_scenes(Path(nuscenes)) if nuscenes else ():

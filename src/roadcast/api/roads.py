@@ -52,14 +52,11 @@ def train_roads(
     require_extra("tensorboard", "train")
     from roadcast.checkpoints.published import lasting_name
     from roadcast.formats.files import read_json, validating
-    from roadcast.formats.scene_file import check_format
     from roadcast.training.roads.data import RoadData
     from roadcast.training.roads.run import RoadSettings, run_road_training
 
     if base is None and size != 512:
         raise InputError("the size is that of the ControlNet's pictures, so it needs a base")
-    if data:
-        check_format(Path(data), 16)
     listed: RoadData = read_json(Path(data), RoadData, 16) if data else RoadData()
     given = {"examples": examples, "steps": steps, "batch": batch, "learning_rate": learning_rate}
     chosen = (_SMALL if base is None else _PAPER) | {name: value for name, value in given.items() if value is not None}
@@ -117,7 +114,7 @@ def evaluate_roads(
     import numpy as np
 
     from roadcast.evaluation.roads import score_painter, summarise
-    from roadcast.formats.files import staged_file
+    from roadcast.formats.files import check_output_file, staged_file
     from roadcast.formats.images import write_png
     from roadcast.formats.scene_file import load_scene
     from roadcast.pipeline.roads import load_painter
@@ -130,8 +127,8 @@ def evaluate_roads(
         raise InputError("there is nothing to score; give --scenes or --scripts")
     if sheet and Path(sheet).suffix.lower() != ".png":
         raise InputError(f"{sheet}: the sheet must be a .png file")
-    if sheet and Path(sheet).exists() and not overwrite:
-        raise InputError(f"{sheet}: exists already; pass --overwrite to replace it")
+    if sheet:
+        check_output_file(Path(sheet), overwrite)
     given = [scene if isinstance(scene, Scene) else load_scene(scene) for scene in scenes]
     painter, _ = load_painter(model, device)
     scores, rows = score_painter(painter, [*given, *map(sample_scene, range(scripts))], seeds, 12 if sheet else 0)

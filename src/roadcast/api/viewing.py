@@ -79,9 +79,10 @@ def overlay(
 
 
 def _new_file(out: File, suffix: str, overwrite: bool) -> Path:
+    from roadcast.formats.files import check_output_file
+
     file = Path(out)
     if file.suffix.lower() != suffix or file.is_dir():
         raise InputError(f"{file}: name a file that ends in {suffix}")
-    if file.exists() and not overwrite:
-        raise InputError(f"{file}: exists already; pass --overwrite to replace it")
+    check_output_file(file, overwrite)
     return file

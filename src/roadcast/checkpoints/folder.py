@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 from pydantic import BaseModel
@@ -14,7 +14,6 @@ from torch.overrides import TorchFunctionMode
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, read_json, require_file, staged_file
-from roadcast.formats.scene_file import check_format
 from roadcast.geometry.camera import Record
 
 CONFIG, WEIGHTS = "config.json", "weights.safetensors"
@@ -22,6 +21,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class _Kind(BaseModel):
+    format: Literal[1] = 1
     kind: str = "draft-corrector"
 
 
@@ -70,7 +70,6 @@ def find_folder(name_or_folder: PathLike, shipped: Mapping[str, Path], *other_na
 
 def read_info(folder: Path, *kinds: type[Record]) -> Any:
     """The folder's config, as whichever of these records has its `kind`."""
-    check_format(folder / CONFIG, 1)
     records = {record.model_fields["kind"].default: record for record in kinds}
     if (kind := read_json(folder / CONFIG, _Kind, 1).kind) not in records:
         raise InputError(f"{folder}: holds a model of the kind {kind!r}, but this needs {' or '.join(records)}")

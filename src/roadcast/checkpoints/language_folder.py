@@ -9,7 +9,6 @@ import torch
 from roadcast.checkpoints.pretrained import explained, load_whole, without_progress_bars
 from roadcast.errors import InputError
 from roadcast.formats.files import read_json
-from roadcast.formats.scene_file import check_format
 from roadcast.geometry.camera import Record
 
 INFO = "reader.json"
@@ -28,7 +27,6 @@ def load_language_model(name_or_folder: str, dtype: torch.dtype) -> tuple[Any, A
 
     folder = Path(name_or_folder)
     if (folder / INFO).exists():
-        check_format(folder / INFO, 1)
         read_json(folder / INFO, ReaderInfo, 1)
     if folder.exists() and not (folder / "config.json").is_file():
         hint = f"; give {folder / 'model'}" if (folder / "model" / INFO).is_file() else ""

@@ -15,6 +15,8 @@ class Table(NamedTuple):
     lines: list[str]
     start: int
     """The header's line, from 0."""
+    height: int
+    """2 if a row of units lies under the names."""
     separator: str
     names: list[str]
     units: list[str]
@@ -28,7 +30,7 @@ class Table(NamedTuple):
         if repeated := [name for name in wanted if self.names.count(name) > 1]:
             raise InputError(f"more than one column is named {repeated[0]}")
         columns, header = [self.names.index(name) for name in wanted], self.lines[self.start].lstrip("# ")
-        for number, line in enumerate(self.lines[self.start + 1 :], self.start + 2):
+        for number, line in enumerate(self.lines[self.start + self.height :], self.start + self.height + 1):
             cells = _cells(line, self.separator)
             if not any(cells) or line.startswith("# ") or line.lstrip("# ") == header:
                 continue
@@ -44,7 +46,13 @@ def find_table(lines: list[str], rename: Callable[[str], str], is_header: Callab
         for separator in ",;\t| ":
             headings = [_name_and_unit(cell) for cell in _cells(line.lstrip("# "), separator)]
             if is_header(set(names := [rename(name) for name, _ in headings])):
-                return Table(lines, index, separator, names, [unit for _, unit in headings])
+                below = [
+                    cell.strip("()[]-").lower() for cell in _cells("".join(lines[index + 1 : index + 2]), separator)
+                ]
+                if len(below) == len(names) and not any(map(str.isdigit, "".join(below))):
+                    units = [unit or under for (_, unit), under in zip(headings, below, strict=True)]
+                    return Table(lines, index, 2, separator, names, units)
+                return Table(lines, index, 1, separator, names, [unit for _, unit in headings])
     return None
 
 

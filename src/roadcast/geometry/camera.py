@@ -5,11 +5,13 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from jaxtyping import Float, UInt8
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from roadcast.geometry import pose
 
 Intrinsics = tuple[float, float, float, float]
+_Bounded = Annotated[float, Field(ge=-1e7, le=1e7)]
+_Focal = Annotated[_Bounded, Field(gt=0)]
 MAX_SIDE = 16384
 USUAL_SIZE = (448, 256)
 STRETCH_TOLERANCE = 0.03  # aspect ratios this close are met by stretching, others by cropping
@@ -34,9 +36,9 @@ class Camera(Record):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
     width: Annotated[int, Field(ge=8, le=MAX_SIDE)]
     height: Annotated[int, Field(ge=8, le=MAX_SIDE)]
-    intrinsics: tuple[PositiveFloat, PositiveFloat, float, float]
+    intrinsics: tuple[_Focal, _Focal, _Bounded, _Bounded]
     """fx, fy, cx, cy in pixels."""
-    translation: tuple[float, float, float]
+    translation: tuple[_Bounded, _Bounded, _Bounded]
     """Position in the ego frame."""
     rotation: tuple[float, float, float, float]
     """`ego_from_camera` as a quaternion w, x, y, z."""

@@ -1,5 +1,6 @@
 """From a request to one scene that holds every input, with the cameras and times to render."""
 
+import io
 import itertools
 import os
 from pathlib import Path
@@ -215,5 +216,6 @@ def _store_depth(source: Path | None, camera: Camera, files: Path) -> Path | Non
         return None
     depth = read_depth(source)
     check_shape(source, depth.shape[1::-1], camera)
-    np.save(files / "depth.npy", depth)
+    np.save(stream := io.BytesIO(), depth)  # straight to a file, NumPy would not say that the disk is full
+    (files / "depth.npy").write_bytes(stream.getvalue())
     return files / "depth.npy"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 import shapely
 from jaxtyping import Float
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from roadcast.geometry.camera import Record
 from roadcast.scene.items import Items
@@ -41,7 +41,7 @@ class Lane(Record):
     id: str
     centre: Polyline
     """In the direction of travel."""
-    width: PositiveFloat = 3.5
+    width: Annotated[float, Field(gt=0, le=1000)] = 3.5
     successors: Items[str] = Field(default_factory=list)
     speed_limit: Annotated[float, Field(gt=0, le=100)] | None = None
     """In m/s."""

@@ -14,7 +14,7 @@ import platformdirs
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from roadcast.errors import InputError
+from roadcast.errors import InputError, first_line
 from roadcast.formats.fields import Microseconds, Placement, Triple
 from roadcast.formats.files import require_file, staged_file, validating
 from roadcast.progress import track
@@ -138,7 +138,7 @@ def _fill(database: sqlite3.Connection, files: list[Path]) -> None:
                     ((str(row[key]), json.dumps({name: row[name] for name in kind.__annotations__})) for row in rows),
                 )
         except (ijson.JSONError, KeyError, TypeError, ValueError) as error:
-            cause = f"a row lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+            cause = f"a row lacks {error}" if isinstance(error, KeyError) else first_line(error)
             raise InputError(f"{file}: not a whole nuScenes table: {cause}") from error
         database.execute(f"CREATE INDEX {table}_key ON {table} (key)")
     database.commit()
