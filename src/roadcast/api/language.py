@@ -37,9 +37,8 @@ def train_language(
         device: auto, cpu or cuda.
         resume: Continue the run in `out`, which must have the same settings.
     """
-    for module in ("transformers", "peft"):
-        require_extra(module, "language")
-    require_extra("tensorboard", "train")
+    for module in ("transformers", "peft", "tensorboard"):
+        require_extra(module, "train")
     from roadcast.checkpoints.published import lasting_name
     from roadcast.formats.files import validating
     from roadcast.training.language.run import ReaderSettings, run_reader_training
