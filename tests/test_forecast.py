@@ -242,7 +242,7 @@ def test_training_repeats_itself_and_its_model_forecasts(files, sequence, tmp_pa
     assert result.report["model"]["licence"] is None
 
 
-def test_a_nuscenes_root_with_occ3d_labels_keeps_its_official_split(data, files, tmp_path):
+def test_a_nuscenes_root_with_occ3d_labels_keeps_its_official_split(data, files, tmp_path, caplog):
     root = tmp_path / "nuscenes"
     shutil.copytree(data / "nuscenes/v1.0-mini", root / "v1.0-mini")
     tables = {name: json.loads((root / f"v1.0-mini/{name}.json").read_text()) for name in ("scene", "sample")}
@@ -256,7 +256,9 @@ def test_a_nuscenes_root_with_occ3d_labels_keeps_its_official_split(data, files,
     mixed = roadcast.train_occupancy(tmp_path / "mixed", nuscenes=root, data=tmp_path / "own.json", steps=1, width=16)
     assert json.loads((mixed / "config.json").read_text())["licence"] == "MIT AND CC-BY-NC-SA-4.0"
     assert sorted(file.name[:5] for file in (tmp_path / "run/sequences").iterdir()) == ["train", "valid"]
+    caplog.clear()
     result = roadcast.evaluate_occupancy(nuscenes=root, model=model, seconds=1, every=40)
+    assert "images are not downloaded" not in caplog.text  # it needs none
     assert result["sequences"] == {"Occ3D-nuScenes validation": 1}
     assert result["model"]["licence"] == "CC-BY-NC-SA-4.0"
     assert result["scores"]["copy"]["miou"]["1s"] == 100

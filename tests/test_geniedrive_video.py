@@ -170,7 +170,7 @@ def test_six_views_from_a_sentence(model, tmp_path):
     assert run.report["model"]["licence"] == "CC-BY-NC-SA-4.0"
     assert run.report["model"]["sampling"]["solver"] != "euler"
     assert [len(list(run.frames(camera))) for camera in run.cameras] == [8] * 6
-    assert any("start from the draft" in note for note in run.report["notes"])
+    assert any("keep the draft's look" in note for note in run.report["notes"])
 
 
 def frames_of(model, out, **options):

@@ -76,13 +76,18 @@ def read_info(folder: Path, *kinds: type[Record]) -> Any:
     return read_json(folder / CONFIG, records[kind], 1)
 
 
-def check_weights(weights: Mapping[str, Tensor], build: Callable[[], nn.Module], file: Path, layout: str) -> None:
-    """They must be finite, with just the names and shapes of the network that `layout` names to the user."""
+def check_shapes(weights: Mapping[str, Tensor], build: Callable[[], nn.Module], file: Path, layout: str) -> None:
+    """They must have just the names and shapes of the network that `layout` names to the user. No value is read."""
     with torch.device("meta"), _NoNormalDraws():  # a config that does not fit the weights may be of any size
         expected = {name: tensor.shape for name, tensor in build().state_dict().items()}
     found = {name: tensor.shape for name, tensor in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
         raise InputError(f"{file}: {len(wrong)} tensors do not match {layout}, the first being {wrong[0]}")
+
+
+def check_weights(weights: Mapping[str, Tensor], build: Callable[[], nn.Module], file: Path, layout: str) -> None:
+    """They must also be finite."""
+    check_shapes(weights, build, file, layout)
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError(f"{file}: holds NaN or infinite weights")
 

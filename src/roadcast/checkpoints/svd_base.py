@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadcast.checkpoints.folder import CONFIG, check_weights, read_info
+from roadcast.checkpoints.folder import CONFIG, check_shapes, check_weights, read_info
 from roadcast.checkpoints.parts import built_around, part_file
 from roadcast.checkpoints.published import find_file, read_tensors
 from roadcast.checkpoints.svd_folder import IMAGE_ENCODER, UNET, VAE
@@ -65,7 +65,7 @@ class SvdBase:
         if self.image_encoder:
             self.builders[IMAGE_ENCODER] = self.image_encoder.build
         for part in self.builders if self.is_local else ():
-            self._check_shapes(part)
+            check_shapes(self._read(part), self.builders[part], self._file(part), "its config")
 
     def _read_ours(self) -> None:
         info = self.info = read_info(Path(self.name), VistaInfo, GenSceneInfo, DriveDreamer2Info)
@@ -100,13 +100,6 @@ class SvdBase:
     def _read(self, part: str) -> Tensors:
         """Mapped, not yet in memory. Old versions of transformers also stored the tokens' positions."""
         return {name: x for name, x in read_tensors(self._file(part)).items() if not name.endswith("position_ids")}
-
-    def _check_shapes(self, part: str) -> None:
-        with torch.device("meta"):
-            expected = self.builders[part]().state_dict()
-        shapes = ({(name, x.shape) for name, x in tensors.items()} for tensors in (expected, self._read(part)))
-        if wrong := sorted(name for name, _ in set.symmetric_difference(*shapes)):
-            raise InputError(f"{self._file(part)}: does not match its config, first in {wrong[0]}")
 
     def stamp(self) -> list[Any]:
         """Changes when the frozen encoders do."""

@@ -58,7 +58,7 @@ def sequences_to_score(
 
 
 def _occ3d(root: PathLike, name: str) -> GridSequence:
-    return sequence_of(read_nuscenes(root, name), f"{root}: {name}")
+    return sequence_of(read_nuscenes(root, name, photos=False), f"{root}: {name}")
 
 
 def _generated(seed: int) -> GridSequence:

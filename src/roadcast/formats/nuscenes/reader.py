@@ -52,8 +52,8 @@ def list_scenes(root: Path) -> dict[str, tuple[Path, Row]]:
     }
 
 
-def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> Scene:
-    """`root` holds the `v1.0-*` folders. `occ3d` is Occ3D's `gts` folder, if that is not in `root`."""
+def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None, photos: bool = True) -> Scene:
+    """`root` holds the `v1.0-*` folders, and Occ3D's `gts` unless that is `occ3d`. `photos` takes the images too."""
     root = find_root(root)
     scenes = list_scenes(root)
     if occ3d:
@@ -63,14 +63,14 @@ def read_nuscenes(root: PathLike, name: str, occ3d: PathLike | None = None) -> S
         raise InputError(f"{root}: has no scene {name!r}; it has {known}")
     version, scene = scenes[name]
     with open_tables(version) as tables, validating(version):
-        return _scene(tables, scene, root, Path(occ3d or root / "gts").absolute())
+        return _scene(tables, scene, root, Path(occ3d or root / "gts").absolute(), photos)
 
 
 def _pose(row: Row, origin: Origin) -> pose.Pose:
     return pose.from_quaternion(row["rotation"], np.subtract(row["translation"], origin.shift))
 
 
-def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
+def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path, with_photos: bool) -> Scene:
     samples = sorted(tables.rows("sample", scene["token"]), key=lambda sample: sample["timestamp"])
     if not samples:
         raise InputError(f"{tables.folder}: {scene['name']} has no samples")
@@ -91,8 +91,8 @@ def _scene(tables: Tables, scene: Row, root: Path, occ3d: Path) -> Scene:
             if len(mount["camera_intrinsic"]) < 3:
                 raise InputError(f"{tables.folder / 'calibrated_sensor.json'}: {sensor['channel']} has no intrinsics")
             cameras.setdefault(sensor["channel"], _camera(sensor["channel"], record, mount))
-            if not (root / record["filename"]).is_file():
-                absent += 1
+            if not (with_photos and (root / record["filename"]).is_file()):
+                absent += with_photos
                 continue
             state = tuple(pose.to_state(_pose(tables.row("ego_pose", record["ego_pose_token"]), origin)))
             file = root / record["filename"]

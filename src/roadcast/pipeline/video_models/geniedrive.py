@@ -69,7 +69,7 @@ class Model(FullSize):
             f"The model learned from {footage.views} views together; this run has {views}.": views != footage.views,
             f"The model learned motion at {footage.fps:g} fps; this run has {plan.fps:g}.": plan.fps != footage.fps,
             f"The model draws {footage.size[0]} pixels across, so the pictures are enlarged.": width > footage.size[0],
-            f"With no photo, {', '.join(drafted)} start from the draft, and may keep its look.": bool(drafted),
+            f"With no photo from {', '.join(drafted)}, the model may keep the draft's look.": bool(drafted),
             "With no occupancy, the semantic maps have an invented roadside, which is not the photos'.": (
                 bool(photographed) and not plan.scene.occupancy
             ),

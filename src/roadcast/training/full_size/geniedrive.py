@@ -7,6 +7,7 @@ are dropped with the first frame's channels, one time in ten, so training sees w
 """
 
 import functools
+import warnings
 from pathlib import Path
 from types import MappingProxyType
 
@@ -79,6 +80,8 @@ class GenieDriveRecipe(FullSizeRecipe):
         return MultiViewWan(self.config)
 
     def build(self) -> MultiViewWan:
+        # Under autocast, Wan's RMS norms meet bfloat16 with their float32 weights, which is meant.
+        warnings.filterwarnings("ignore", "Mismatch dtype between input and weight")
         if self.start:
             weights = load_transformer(Path(self.base), self.start).state_dict()
         else:
