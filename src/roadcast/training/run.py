@@ -8,7 +8,6 @@ from pydantic import Field, PositiveInt
 
 from roadcast.errors import InputError
 from roadcast.formats.files import read_json, staged_file
-from roadcast.formats.scene_file import check_format
 from roadcast.geometry.camera import Record
 from roadcast.models.corrector import CorrectorConfig
 from roadcast.training.data import TrainingData
@@ -76,7 +75,6 @@ def check_run_folder(folder: Path, settings: Record, resume: bool) -> None:
         return
     if not resume or not (folder / SETTINGS).is_file():
         raise InputError(f"{folder}: is not empty; choose another folder, or pass --resume to continue a run in it")
-    check_format(folder / SETTINGS, 16)
     earlier = dict(read_json(folder / SETTINGS, type(settings), 16))
     if changed := [name for name, value in settings if earlier[name] != value]:
         raise InputError(f"{folder}: was started with other settings ({', '.join(changed)}); see its {SETTINGS}")
