@@ -7,7 +7,7 @@ from roadcast import Camera, InputError, Renderer
 from roadcast.formats.clips import open_clip
 from roadcast.geometry import pose
 from roadcast.geometry.horizon import estimate_pitch
-from roadcast.geometry.odometry import estimate_odometry
+from roadcast.geometry.odometry import estimate_odometry, from_camera_poses
 from roadcast.geometry.trajectory import Trajectory
 from roadcast.pipeline.recordings import clip_camera, follow, pick_frames
 
@@ -22,6 +22,17 @@ def test_a_rendered_turn_is_recovered_with_its_scale_and_mounting(scene_of):
     found = estimate_odometry(images, times, Camera.mounted((640, 360)), mounted=False)
     assert pose.to_state(found.world_from_ego[-1])[:3] == pytest.approx(path.state(1.1)[:3], rel=0.08, abs=0.02)
     assert found.camera.ego_from_camera[2, 2] == pytest.approx(-0.05, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_known_poses_tell_the_pitch_even_if_the_whole_clip_is_a_bend(seed):
+    rng = np.random.default_rng(seed)
+    pitch, radius, headings = rng.uniform(-0.1, 0.1), rng.uniform(15, 60), np.arange(20) * 0.03
+    circle = np.column_stack([radius * np.sin(headings), radius * (1 - np.cos(headings)), headings, np.zeros((20, 3))])
+    cameras = pose.from_state(circle) @ pose.shift(1.5, 0, 0) @ Camera.mounted((640, 360), pitch=pitch).ego_from_camera
+    found = from_camera_poses(Camera.mounted((640, 360)), pose.invert(cameras[0]) @ cameras, mounted=False)
+    assert (found.camera.ego_from_camera[2, 2], found.camera.yaw) == pytest.approx((-np.sin(pitch), 0), abs=1e-3)
+    assert np.abs(found.world_from_ego[:, 2, 3]).max() < 0.02
 
 
 def test_a_standing_car_does_not_move(drive):

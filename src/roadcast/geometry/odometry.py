@@ -47,12 +47,18 @@ def mount_from_travel(camera: Camera, forward: Float[np.ndarray, "3"]) -> Camera
 
 
 def from_camera_poses(camera: Camera, first_from_camera: pose.Pose, mounted: bool) -> Odometry:
-    """The ego's motion from known camera poses. Unless `mounted`, the straighter steps tell how the camera sits."""
+    """The ego's motion from known camera poses. Unless `mounted`, the direction of travel tells how the camera sits."""
     steps = pose.invert(first_from_camera[:-1]) @ first_from_camera[1:]
-    turns = Rotation.from_matrix(steps[:, :3, :3]).magnitude() if len(steps) else np.empty(0)
-    straight = steps[np.linalg.norm(steps[:, :3, 3], axis=1) > 0.05 + 200 * turns, :3, 3]
-    if not mounted and len(straight) > 2:
-        camera = mount_from_travel(camera, np.median(straight, axis=0))
+    steps = steps[np.linalg.norm(steps[:, :3, 3], axis=1) > 0.05]
+    if not mounted and len(steps) > 2:
+        turns, lengths = Rotation.from_matrix(steps[:, :3, :3]).as_rotvec(), np.linalg.norm(steps[:, :3, 3], axis=1)
+        travel = Rotation.from_rotvec(-turns / 2).apply(steps[:, :3, 3]) / lengths[:, None]
+        straight = travel[lengths > 200 * np.linalg.norm(turns, axis=1)]
+        _, down, ahead = np.median(travel, axis=0)
+        if len(straight) > 2:
+            camera = mount_from_travel(camera, np.median(straight, axis=0))
+        elif abs(ahead) > 0.9:  # in a bend, a camera also moves sideways, which hides its yaw but not its pitch
+            camera = mount_from_travel(camera, np.array([0, down, ahead]))
     return Odometry(camera, camera.ego_from_camera @ first_from_camera @ pose.invert(camera.ego_from_camera))
 
 
@@ -87,15 +93,12 @@ def estimate_odometry(
     turns = [_driven_motion(pairs, guess, forward, pixel) for pairs, (guess, _) in zip(matches, free, strict=True)]
 
     intervals = np.diff(times)
-    costs = [
-        _road_mismatch(
-            greys[step : step + 2], small.matrix, turn, forward, up / camera.translation[2], _SPEEDS * interval
-        )
-        for step, (turn, interval) in enumerate(zip(turns, intervals, strict=True))
-    ]
-    for cost, pairs, turn, interval in zip(costs, matches, turns, intervals, strict=True):
+    costs, plane = [], up / camera.translation[2]
+    for step, (pairs, turn, interval) in enumerate(zip(matches, turns, intervals, strict=True)):
+        lengths = _SPEEDS * interval
+        mismatch = _road_mismatch(greys[step : step + 2], small.matrix, turn, forward, plane, lengths)
         # Reflections on the glass match best at a standstill, so rule out what the features' motion contradicts.
-        cost += _SPEEDS * interval < _shortest_step(pairs, turn, forward, pixel)
+        costs.append(mismatch + (lengths < _shortest_step(pairs, turn, forward, pixel)))
     poses = [np.eye(4)]
     for turn, length in zip(turns, _smoothest_speeds(costs, intervals) * intervals, strict=True):
         poses.append(poses[-1] @ pose.from_parts(turn.as_matrix(), length * _chord(turn, forward)))
