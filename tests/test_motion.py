@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from roadcast.api.language_scores import evaluate_language
+from roadcast.cli import main
 from roadcast.errors import InputError
 from roadcast.evaluation.motion.actions import ALONE
 from roadcast.evaluation.motion.cases import ARGUMENTS, Case, load_cases
@@ -199,6 +200,11 @@ def test_score(tmp_path, monkeypatch):
         (4, "made"),
         (5, "the"),
     ]
+
+
+def test_the_command_prints_nothing_but_its_json(tmp_path, capsys):
+    main(["evaluate", "language", str(write(tmp_path, {"text": "we stop", "expect": [{"does": "stop"}]}))])
+    assert json.loads(capsys.readouterr().out)["passed"] == 1
 
 
 def test_a_reader_that_fails_has_refused_nothing(tmp_path):

@@ -1,10 +1,24 @@
 """Scoring a reader of sentences."""
 
+import contextlib
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from roadcast.api.arguments import File
 from roadcast.errors import InputError
+
+
+@contextlib.contextmanager
+def _unexplained() -> Iterator[None]:
+    """How each sentence was understood would otherwise be printed among the scores."""
+    log = logging.getLogger("roadcast.pipeline.authoring")
+    usual, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = usual
 
 
 def evaluate_language(
@@ -32,6 +46,7 @@ def evaluate_language(
     from roadcast.evaluation.motion.judge import judge
     from roadcast.language.reading import ReaderError
     from roadcast.pipeline.authoring import open_reader
+    from roadcast.progress import track
 
     if not 0 <= seed < 2**63:
         raise InputError("the seed must be from 0 to 2**63 - 1")
@@ -39,9 +54,10 @@ def evaluate_language(
     sentences = [case.sentence(Path(cases).parent if root is None else Path(root)) for case in listed]
     open_reader(str(reader), reader_model, device)  # one that cannot be opened has not refused any sentence
     misses = []
-    for number, (case, text) in enumerate(zip(listed, sentences, strict=True), 1):
+    for number, (case, text) in enumerate(zip(track(listed, "Judging"), sentences, strict=True), 1):
         try:
-            scene = make_scene(text, seed=seed, reader=reader, reader_model=reader_model, device=device)
+            with _unexplained():
+                scene = make_scene(text, seed=seed, reader=reader, reader_model=reader_model, device=device)
         except ReaderError:
             raise
         except InputError as error:
