@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from roadcast import Camera, InputError
 from roadcast.geometry import boxes, grid, pose, rig
 from roadcast.geometry.camera import fit
+from roadcast.geometry.trajectories import Trajectories
 from roadcast.geometry.trajectory import Trajectory
 
 metres, angles, tilts = st.floats(-1e4, 1e4), st.floats(-3.1, 3.1), st.floats(-1.2, 1.2)
@@ -36,7 +37,7 @@ def test_axes_follow_the_conventions():
 @given(lenses)
 def test_distortion_is_opencvs_and_inverts(lens):
     camera = Camera(**{**dict(Camera.mounted((64, 48))), "distortion": lens})
-    rays = np.pad(camera.rays().reshape(-1, 2).astype(float), ((0, 0), (0, 1)), constant_values=1)
+    rays = camera.directions().reshape(-1, 3).astype(float)
     theirs = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), camera.matrix, np.array(lens, float))[0][:, 0]
     assert np.allclose(camera.project(rays), theirs, atol=1e-6)
     assert np.allclose(theirs, np.indices((48, 64))[::-1].reshape(2, -1).T, atol=0.01)
@@ -115,3 +116,13 @@ def test_presets():
 def test_bad_paths_name_their_cause(rows, cause):
     with pytest.raises(InputError, match=cause):
         Trajectory.from_path(rows)
+
+
+def test_many_trajectories_read_at_once_agree_with_each_alone():
+    rng = np.random.default_rng(0)
+    tables = [np.c_[rng.uniform(0.1, 1, count).cumsum(), rng.normal(0, 2, (count, 6))] for count in (1, 2, 9, 1, 30)]
+    paths = [Trajectory(table) for table in tables]
+    many, numbers = Trajectories(paths), np.array([4, 0, 2, 1, 3])
+    for time in (-5, 99, *rng.uniform(0, 6, 20), *paths[2].times):
+        assert np.allclose(many.state(numbers, time), [paths[number].state(time) for number in numbers])
+        assert np.allclose(many.progress(numbers, time)[:, 2], [paths[number].travelled(time) for number in numbers])

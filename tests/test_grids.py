@@ -236,6 +236,14 @@ def test_a_car_leaves_the_road_only_where_a_grid_shows_it(tmp_path):
     assert [fault.tracks for fault in check_scene(scene)["off_road"]] == [(on_grass.id,)]
 
 
+def test_the_hidden_ground_under_real_vehicles_at_the_kerb_is_road(data, tmp_path):
+    """The log's map has all eight on the road."""
+    labels = read_occupancy(next(data.glob("nuscenes/gts/*/*/labels.npz")))
+    scene = load_scene(write_sequence(GridSequence([labels], np.eye(4)[None]), tmp_path / "a", overview=False))
+    assert len(scene.agents) == 8
+    assert check_scene(scene)["off_road"] == []
+
+
 def test_touching_cars_are_parted_and_a_broken_one_is_joined():
     labels = flat()
     labels[110:134, 110:115, 3:7] = CAR

@@ -2,21 +2,23 @@ import dataclasses
 import itertools
 import json
 
+import numba
 import numpy as np
 import pytest
 import shapely
 
 from roadcast import Camera, Renderer, Scene, street_scene
 from roadcast.geometry import boxes, pose, rig
-from roadcast.render.bodies import build_hierarchy, make_bodies, place
+from roadcast.render.bodies import build_hierarchy, first_hit, make_bodies, place
 from roadcast.render.catalogue import SHAPES
-from roadcast.render.tracer import silhouette
+from roadcast.render.labels import boxes2d
+from roadcast.render.vectors import FAR, pixel_ray, position, rotate
 from roadcast.scene import classes
 from roadcast.scene.roadmap import Line, RoadMap, union
 
 
 def world_points(view):
-    rays = np.pad(view.camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    rays = view.camera.directions()
     return pose.apply(view.world_from_camera, (rays * view.depth[..., None]).reshape(-1, 3)).reshape(rays.shape)
 
 
@@ -141,6 +143,13 @@ def test_paint_of_no_length_is_skipped(scene_of, front):
     assert (plain.draft == marked.draft).all()
 
 
+@numba.njit
+def every_hit(tree, world_from_camera, rays, hit):
+    for y, x in np.ndindex(hit.shape):
+        direction = rotate(world_from_camera, pixel_ray(rays, y, x))
+        hit[y, x] = first_hit(tree, position(world_from_camera), direction, FAR)[1] >= 0
+
+
 @pytest.mark.parametrize("lens", [(0, 0, 0, 0, 0), (-0.2, 0.04, 0.002, 0, 0)])
 def test_sorting_parts_into_bins_loses_no_pixel(street, front, lens):
     """Against testing every part at every pixel, for bodies all round the camera and across its plane."""
@@ -152,10 +161,17 @@ def test_sorting_parts_into_bins_loses_no_pixel(street, front, lens):
         body["stride"] = rng.uniform(-1, 1)
         state = rng.uniform([2, -3, -3, 4999, -0.5, -0.5], [14, 3, 3, 5004, 0.5, 0.5])
         tree = build_hierarchy(place(body, pose.from_state(state[None])), flat_from_camera[:3, 3])
-        alone = dataclasses.replace(moment, stage=moment.stage._replace(tree=tree), flat_from_world=np.eye(4))
-        count = (alone.look(camera, flat_from_camera, photos=False).what == 0).sum()
-        assert count == silhouette(tree, 0, flat_from_camera, camera.rays(), (0, 0, *camera.size))[4], shape
-        shown += count > 0
+        alone = dataclasses.replace(
+            moment, stage=moment.stage._replace(tree=tree), flat_from_world=np.eye(4), agents=[0]
+        )
+        surfaces, hit = alone.look(camera, flat_from_camera, photos=False), np.empty((56, 96), bool)
+        every_hit(tree, flat_from_camera, camera.rays(), hit)
+        assert ((surfaces.what == 0) == hit).all(), shape
+        if hit.any():
+            shown, (y, x) = shown + 1, np.nonzero(hit)
+            surfaces.what[y[1:], x[1:]] = -1  # as if something hid all but one pixel
+            box = x.min(), y.min(), x.max() + 1, y.max() + 1
+            assert boxes2d(alone, camera, flat_from_camera, surfaces) == [(0, box, 1 / hit.sum())], shape
     assert shown > 40
 
 

@@ -15,11 +15,11 @@ from roadcast.checkpoints import corrector_folder as video_folder
 from roadcast.checkpoints.road_folder import SHIPPED
 from roadcast.errors import InputError
 from roadcast.evaluation.roads import score_road, summarise
+from roadcast.geometry.curves import bridge, from_xy, tangents, to_xy
 from roadcast.pipeline.roads import generate_road
 from roadcast.scene.classes import ROAD
 from roadcast.scene.roadmap import Lane, Line, RoadMap, areas_of, union
 from roadcast.traffic.bev.conditions import ORANGE, YELLOW, trajectory_picture
-from roadcast.traffic.bev.curves import bridge, from_xy, tangents, to_xy
 from roadcast.traffic.bev.fields import Survey
 from roadcast.traffic.bev.guides import guides_of
 from roadcast.traffic.bev.paths import paths_of

@@ -53,6 +53,10 @@ def test_how_it_is_typed_does_not_matter(text):
     assert read(text) == read(DEMO)
 
 
+def test_sitting_behind_someone_unnamed_is_following():
+    assert read("we're stuck sitting behind it on the motorway").script.cast[0].calls == ["follow"]
+
+
 def test_negation():
     assert read("a car cuts in but we don't brake").script.cast[0].calls == ["cruise"]
     assert read("we drive, it isn't raining").script.weather == "clear"

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 import roadcast
 from roadcast.formats.scene_file import load_scene
 from roadcast.geometry import pose
+from roadcast.scene.classes import VEHICLES
 from roadcast.scene.roadmap import union
 from roadcast.traffic import calls
-from roadcast.traffic.checks import VEHICLES, check_scene
-from roadcast.traffic.contact import overlap
+from roadcast.traffic.checks import Fault, check_scene
+from roadcast.traffic.contact import overlap, touching
 from roadcast.traffic.manoeuvres import MANOEUVRES
 from roadcast.traffic.network import Network
 from roadcast.traffic.roads import Layout, build_road
@@ -169,6 +170,20 @@ def test_each_check_finds_its_fault(check, spoil):
     found = check_scene(scene.replace(tracks=[scene.ego, spoilt]))
     assert [name for name, faults in found.items() if faults] == [check]
     assert "lead" in found[check][0].tracks
+
+
+def test_a_fault_names_a_datasets_token_by_its_start():
+    names = "0123456789abcdef" * 2, "a-lorry-with-a-very-long-name"
+    assert str(Fault(names, 1, "collided")) == "01234567 and a-lorry-with-a-very-long-name collided at 1.0 s"
+
+
+@pytest.mark.parametrize("side", [3, 60])
+def test_the_sweep_finds_every_pair_that_touches(side):
+    rng = np.random.default_rng(side)
+    boxes, steps = rng.uniform([0, 0, -3, 0.5, 0.5], [side, side, 3, 20, 4], (90, 5)), rng.integers(3, size=90)
+    shapes = np.concatenate([footprints(*box) for box in boxes])
+    expected = np.argwhere(np.triu(shapely.intersects(shapes[:, None], shapes) & (steps[:, None] == steps), 1))
+    assert sorted(np.sort(touching(steps, boxes)).tolist()) == expected.tolist()
 
 
 def test_only_the_crash_that_was_asked_for_passes():

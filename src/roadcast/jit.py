@@ -17,10 +17,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-_HELPER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER = {"_nrt": False, "no_cpython_wrapper": True, **_OPTIONS}
 CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") / "kernels")
-_CONSTANTS = {"render": ("geometry/camera.py", "scene/classes.py", "render/shapes.py")}
+_CONSTANTS = {
+    "render": ("geometry/camera.py", "geometry/search.py", "scene/classes.py", "render/shapes.py"),
+    "traffic": ("geometry/search.py",),
+}
 _log = logging.getLogger(__name__)
 
 
@@ -42,16 +45,21 @@ def _warn_of_no_cache() -> None:
     _log.warning("%s is not writable, so each command compiles its kernels anew; set NUMBA_CACHE_DIR.", CACHE)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__.split(".")[1])
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # numba can write neither there nor beside the source
         _warn_of_no_cache()
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that may not allocate. It counts no references to its arrays, so it runs and compiles sooner."""
+    return kernel(function, _nrt=False)
 
 
 def helper(function: Function) -> Function:

@@ -54,7 +54,7 @@ def _walk_picture(
 
 
 def _directions(camera: Camera) -> Float[np.ndarray, "pixels 3"]:
-    rays = np.pad(camera.rays().reshape(-1, 2), ((0, 0), (0, 1)), constant_values=1)
+    rays = camera.directions().reshape(-1, 3)
     return (rays @ camera.ego_from_camera[:3, :3].T).astype(np.float32)
 
 

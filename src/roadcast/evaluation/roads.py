@@ -9,15 +9,16 @@ import numpy as np
 import shapely
 
 from roadcast.formats.images import Picture
+from roadcast.geometry.curves import from_xy, line_of, to_xy
 from roadcast.pipeline.roads import Painter
 from roadcast.progress import track
+from roadcast.scene.classes import VEHICLES
 from roadcast.scene.roadmap import RoadMap, union
 from roadcast.scene.scene import Scene
 from roadcast.traffic.bev.canvas import Canvas
 from roadcast.traffic.bev.conditions import colour_of
-from roadcast.traffic.bev.curves import from_xy, line_of, to_xy
 from roadcast.traffic.bev.fields import Survey, covered
-from roadcast.traffic.bev.paths import VEHICLES, PosePath, paths_of, poses_of, vehicles_of
+from roadcast.traffic.bev.paths import PosePath, paths_of, poses_of, vehicles_of
 from roadcast.traffic.bev.sketch import Sketch
 
 WINDOW = 40.0

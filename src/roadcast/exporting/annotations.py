@@ -12,7 +12,7 @@ from roadcast.formats.run import Run
 from roadcast.geometry import boxes, pose
 from roadcast.render.agents import Agents
 from roadcast.render.catalogue import SHAPES
-from roadcast.render.world import Moment
+from roadcast.render.moment import Moment
 
 _MOVING = 0.3  # m/s
 _RIDERLESS = (SHAPES["parked_bicycle"], SHAPES["parked_motorcycle"])

@@ -31,9 +31,10 @@ from roadcast.pipeline.recordings import grids_of
 from roadcast.pipeline.request import ViewSize
 from roadcast.render import lidar
 from roadcast.render.bodies import make_bodies
+from roadcast.render.moment import Moment
 from roadcast.render.observed import observed
 from roadcast.render.voxelise import voxelise
-from roadcast.render.world import Moment, World
+from roadcast.render.world import World
 from roadcast.scene.roadmap import RoadMap, areas_of
 
 KEY_RATE = 2

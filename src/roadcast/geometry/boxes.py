@@ -29,9 +29,8 @@ def project_segments(
 
     Clipping comes before projection, so a segment that passes behind the camera does not flip across the picture.
     """
-    rays = camera.rays()
-    border = np.concatenate([rays[0], rays[-1], rays[:, 0], rays[:, -1]])
-    (left, top), (right, bottom) = border.min(axis=0) - 0.01, border.max(axis=0) + 0.01
+    low, high = camera.ray_bounds()
+    (left, top), (right, bottom) = low - 0.01, high + 0.01
     planes = np.array([[1, 0, -left], [-1, 0, right], [0, 1, -top], [0, -1, bottom], [0, 0, 1]])
     start, end = np.moveaxis(segments @ planes.T - [0, 0, 0, 0, NEAR], 1, 0)
     crossing = start / np.where(start == end, 1, start - end)

@@ -1,6 +1,7 @@
 """A pinhole camera with OpenCV's lens distortion. Pixel centres lie at whole numbers."""
 
 import functools
+import math
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -131,6 +132,16 @@ class Camera(Record):
         """x/z, y/z of every pixel. The array is shared between callers."""
         return _pixel_rays(self)
 
+    def directions(self) -> Float[np.ndarray, "height width 3"]:
+        """The point of every pixel at a depth of 1."""
+        return np.pad(self.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+
+    def ray_bounds(self) -> Float[np.ndarray, "2 2"]:
+        """The least x/z, y/z of any pixel, then the greatest."""
+        rays = self.rays()
+        rim = np.concatenate([rays[0], rays[-1], rays[:, 0], rays[:, -1]])
+        return np.array([rim.min(axis=0), rim.max(axis=0)])
+
     def cropped(self, left: int, top: int, width: int, height: int) -> Self:
         fx, fy, cx, cy = self.intrinsics
         return self.model_copy(update={"width": width, "height": height, "intrinsics": (fx, fy, cx - left, cy - top)})
@@ -165,7 +176,9 @@ def size_with_area(size: tuple[int, int], pixels: int) -> tuple[int, int]:
 
 def default_size(size: tuple[int, int]) -> tuple[int, int]:
     """448x256 if that shows the whole of a picture of this size, or else as many pixels in its own shape."""
-    return USUAL_SIZE if _centre_crop(size, USUAL_SIZE)[2:] == tuple(size) else size_with_area(size, 448 * 256)
+    return (
+        USUAL_SIZE if _centre_crop(size, USUAL_SIZE)[2:] == tuple(size) else size_with_area(size, math.prod(USUAL_SIZE))
+    )
 
 
 def _centre_crop(source: tuple[int, int], target: tuple[int, int]) -> tuple[int, int, int, int]:

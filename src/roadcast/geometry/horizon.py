@@ -24,9 +24,8 @@ def estimate_pitch(image: UInt8[np.ndarray, "height width 3"], camera: Camera) -
     slanted = (lengths > 0.025) & (steepness > 0.12) & (steepness < 0.95)
     steps, middles, lengths = steps[slanted], middles[slanted], lengths[slanted]
 
-    candidates = np.stack(np.meshgrid(np.arange(-0.16, 0.16, 0.004), np.arange(-0.3, 0.3, 0.004)), axis=-1).reshape(
-        -1, 1, 2
-    )
+    across, down = np.meshgrid(np.arange(-0.16, 0.16, 0.004), np.arange(-0.3, 0.3, 0.004))
+    candidates = np.dstack([across, down]).reshape(-1, 1, 2)
     towards = middles - candidates
     cross = towards[..., 0] * steps[:, 1] - towards[..., 1] * steps[:, 0]
     error = cross / (np.linalg.norm(towards, axis=-1) * np.linalg.norm(steps, axis=-1) + 1e-9)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy
-from jaxtyping import Float
+from jaxtyping import Complex, Float
 from numpy.typing import ArrayLike
 
 from roadcast.errors import InputError
@@ -26,10 +26,11 @@ class Trajectory:
         self.times = given[:, 0]
         self.states = np.pad(given[:, 1:], ((0, 0), (0, 7 - given.shape[1])))
         self.states[:, [2, 4, 5]] = np.unwrap(self.states[:, [2, 4, 5]], axis=0)
-        self._travelled = distances_along(self.states[:, :2])
+        self.distances = distances_along(self.states[:, :2])
 
     @functools.cached_property
-    def _curve(self) -> Any:
+    def curve(self) -> Any:
+        """None for a single state."""
         return scipy.interpolate.PchipInterpolator(self.times, self.states) if len(self.times) > 1 else None
 
     @classmethod
@@ -87,17 +88,19 @@ class Trajectory:
 
     def state(self, times: ArrayLike) -> Float[np.ndarray, "*batch 6"]:
         held = np.clip(times, self.times[0], self.end)
-        return self._curve(held) if self._curve else np.broadcast_to(self.states[0], (*np.shape(held), 6))
+        return self.curve(held) if self.curve else np.broadcast_to(self.states[0], (*np.shape(held), 6))
 
     def pose(self, times: ArrayLike) -> pose.Pose:
         return pose.from_state(self.state(times))
 
     def travelled(self, time: float) -> float:
-        return float(np.interp(time, self.times, self._travelled))
+        return float(np.interp(time, self.times, self.distances))
 
 
-def distances_along(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n"]:
-    return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+def distances_along(points: Float[np.ndarray, "n 2"] | Complex[np.ndarray, "n"]) -> Float[np.ndarray, "n"]:
+    """From the start of a polyline to each of its points, which are rows of x, y or numbers x + iy."""
+    steps = np.diff(points, axis=0)
+    return np.r_[0, (np.abs(steps) if steps.ndim == 1 else np.linalg.norm(steps, axis=1)).cumsum()]
 
 
 def _directions_of_travel(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n"]:

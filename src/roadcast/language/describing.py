@@ -25,7 +25,7 @@ def _values(record: Any, *left_out: str) -> list[str]:
 
 
 def _cue(when: When, script: Script) -> str:
-    parts = [f"at {when.time:g} s"] * (when.time is not None) if when.time is not None else []
+    parts = [f"at {when.time:g} s"] if when.time is not None else []
     if when.within is not None:
         parts.append(f"within {when.within:g} m of {when.agent or EGO}")
     if when.step is not None:
@@ -35,14 +35,11 @@ def _cue(when: When, script: Script) -> str:
 
 
 def _agent(agent: Agent, script: Script, scene: Scene) -> str:
-    events = [event for event in (scene.story.events if scene.story else []) if event.agent == agent.id]
+    assert scene.story
     steps = []
-    for step in agent.do:
-        event = events.pop(next(index for index, event in enumerate(events) if event.call == step.call))
-        details = _values(step, "call", "when") + ([_cue(step.when, script)] if step.when else [])
-        steps.append(
-            step.call.replace("_", " ") + (f" ({', '.join(details)})" if details else "") + f" at {event.start:.1f} s"
-        )
+    for step, event in zip(agent.do, scene.story.events_of(agent.id, agent.calls), strict=True):
+        details = ", ".join(_values(step, "call", "when") + ([_cue(step.when, script)] if step.when else []))
+        steps.append(f"{step.call.replace('_', ' ')}{f' ({details})' if details else ''} at {event.start:.1f} s")
     track = next(track for track in scene.tracks if track.id == agent.id)
     idle = "stands" if track.states[0][1:3] == track.states[-1][1:3] else "keeps to its lane, reacting to traffic"
     traits = ", ".join(_values(agent, "id", "do", *["kind"] * agent.id.startswith(agent.kind)))

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from roadcast.checkpoints.language_folder import chat_tokens, load_language_model
-from roadcast.errors import InputError, require_extra
+from roadcast.errors import InputError, first_line, require_extra
 from roadcast.language.answers import answer_schema
 from roadcast.language.prompt import Message, conversation
 from roadcast.sampling.hardware import pick_device, prefers_bfloat16
@@ -77,5 +77,5 @@ class LocalModel:
             pending += tokens
             written += tokens
         if matcher.is_error():
-            raise InputError(f"{self.name}: cannot be held to the schema: {matcher.get_error().splitlines()[0][:200]}")
+            raise InputError(f"{self.name}: cannot be held to the schema: {first_line(matcher.get_error())}")
         return self.vocabulary.decode_str(written)

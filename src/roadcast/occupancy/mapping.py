@@ -33,21 +33,26 @@ def road_map(sequence: GridSequence, agents: list[Track]) -> RoadMap:
         floor = floor_of(sequence.grids[index])
         known = floor.distances < _GUESSED
         masks = known & (floor.labels == ROAD), known & np.isin(floor.labels, (SIDEWALK, OTHER_FLAT)), known
-        areas.append([_outline(mask, poses[index]) for mask in masks])
-    road, walkway, known = shapely.union_all(areas, axis=0)
+        seen_off_road = (floor.distances == 0) & (floor.labels != ROAD)
+        areas.append([_outline(mask, poses[index]) for mask in (*masks, seen_off_road)])
+    road, walkway, known, off_road = shapely.union_all(areas, axis=0)
     ends = places[0] - _BEYOND * poses[0, :2, 0], places[-1] + _BEYOND * poses[-1, :2, 0]
     guess = shapely.LineString([ends[0], *places, ends[1]]).buffer(_HALF_WIDTH, cap_style="flat")
-    driven = shapely.union_all([guess, *(_swept(track) for track in agents if track.category not in _ON_PAVEMENTS)])
+    vehicles = [track for track in agents if track.category not in _ON_PAVEMENTS]
+    driven = shapely.union_all([guess, *(_swept(track, _VERGE) for track in vehicles)])
+    # A vehicle hides the ground under it, so the nearest that shows may be a kerb's.
+    hidden = (_swept(track, grid.VOXEL / 2) for track in vehicles)
+    road |= shapely.union_all([area for area in hidden if (area & road).area > area.area / 4]).difference(off_road)
     unknown = guess.buffer(_PAVEMENT) - (certain := known.buffer(-1))
     road = (road | driven - certain).buffer(0.8).buffer(-1.4).buffer(0.6).simplify(0.04)
     return RoadMap(drivable=areas_of(road), walkways=areas_of((walkway | unknown).buffer(0.2).simplify(0.04)))
 
 
-def _swept(track: Track) -> shapely.Geometry:
+def _swept(track: Track, margin: float) -> shapely.Geometry:
     _, x, y, heading = np.transpose(track.states)[:4]
     places, reach = x + 1j * y, np.exp(1j * heading) * track.size[0] / 2
     path = np.r_[places[0] - reach[0], places, places[-1] + reach[-1]]
-    return shapely.linestrings(path.real, path.imag).simplify(0.1).buffer(track.size[1] / 2 + _VERGE, quad_segs=2)
+    return shapely.linestrings(path.real, path.imag).simplify(0.1).buffer(track.size[1] / 2 + margin, quad_segs=2)
 
 
 def _outline(mask: Bool[np.ndarray, "200 200"], world_from_ego: pose.Pose) -> shapely.Geometry:

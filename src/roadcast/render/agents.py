@@ -7,6 +7,7 @@ import shapely
 from jaxtyping import Bool, Float, Int
 
 from roadcast.geometry import pose
+from roadcast.geometry.trajectories import Trajectories
 from roadcast.render.bodies import Bodies, make_bodies
 from roadcast.render.catalogue import SHAPES
 from roadcast.scene.classes import CLASSES
@@ -60,40 +61,29 @@ class Agents:
                 body["colour"], body["painted"] = 0.01 + 0.7 * (np.array(track.colour) / 255) ** 2.2, True
         self._lanes = shapely.STRtree([shapely.LineString(lane.centre) for lane in lanes])
         moves = np.array([np.ptp(path.states[:, :2], axis=0).max() > _PARKED for path in self.paths], dtype=bool)
-        self.bodies["running"] = moves | self._in_lane(
-            np.array([path.states[0, :2] for path in self.paths]).reshape(-1, 2)
-        )
+        starts = np.array([path.states[0, :2] for path in self.paths]).reshape(-1, 2)
+        self.bodies["running"] = moves | self._in_lane(starts)
         self.bodies["instance"] = np.arange(1, len(tracks) + 1)
         self.bodies["variety"] = variety
-        # All tracks' states on one axis, each on a stretch of its own, so that one search finds them all.
-        self._firsts, self._lasts = np.array([path.times[[0, -1]] for path in self.paths]).reshape(-1, 2).T
-        self._offsets = np.cumsum(self._lasts - self._firsts + 1) - self._lasts
-        self._axis = np.hstack(
-            [[], *(path.times + offset for path, offset in zip(self.paths, self._offsets, strict=True))]
-        )
-        self._places = np.hstack([[], *(path.states[:, :2] @ [1, 1j] for path in self.paths)])
+        self._motion = Trajectories(self.paths)
 
     def _in_lane(self, places: Float[np.ndarray, "n 2"]) -> Bool[np.ndarray, "n"]:
         return np.isin(np.arange(len(places)), self._lanes.query(shapely.points(places), "dwithin", _IN_LANE)[0])
 
     def present(self, time: float, place: Float[np.ndarray, "2"], radius: float) -> list[int]:
         """Agents near a place. One exists from its first state to its last; with a single state, throughout."""
-        if not self.paths:
-            return []
-        held = np.clip(time, self._firsts, self._lasts)
-        distances = np.abs(np.interp(held + self._offsets, self._axis, self._places) - complex(*place))
-        exists = (np.abs(held - time) < TOLERANCE) | (self._firsts == self._lasts)
-        return np.flatnonzero(exists & (distances < radius)).tolist()
+        firsts, lasts = self._motion.firsts, self._motion.lasts
+        existing = np.flatnonzero((np.abs(np.clip(time, firsts, lasts) - time) < TOLERANCE) | (firsts == lasts))
+        return existing[np.linalg.norm(self._motion.progress(existing, time)[:, :2] - place, axis=1) < radius].tolist()
 
     def at(self, time: float, indices: list[int]) -> tuple[Bodies, pose.Pose]:
         """These agents' bodies, not yet placed, and `world_from_box` for each."""
         # Speeds are measured just inside a track's ends, beyond which it would seem to stand.
-        middles = np.clip(time, self._firsts[indices] + GLANCE, self._lasts[indices] - GLANCE)
+        motion, numbers = self._motion, np.array(indices, int)
+        middles = np.clip(time, motion.firsts[numbers] + GLANCE, motion.lasts[numbers] - GLANCE)
         moments = np.column_stack([np.full(len(indices), time), middles[:, None] + [0, -GLANCE, GLANCE]])
-        states = np.array([self.paths[index].state(own) for index, own in zip(indices, moments, strict=True)])
-        states = states.reshape(-1, 4, 6)
+        states, travelled = motion.state(numbers[:, None], moments), motion.progress(numbers, time)[:, 2]
         before, after = np.linalg.norm(states[:, 2:, :2] - states[:, 1:2, :2], axis=-1).T / GLANCE
-        travelled = np.array([self.paths[index].travelled(time) for index in indices])
         bodies = self.animated(indices, states[:, 0, :2], travelled, before, after)
         world_from_box, shares = pose.from_state(states[:, 0]), self.shares(time, indices)
         world_from_box[:, 2, 3] -= (1 - shares) * bodies["size"][:, 2] / 2  # it shrinks towards the ground
@@ -124,9 +114,8 @@ class Agents:
 
     def hulls(self, indices: list[int]) -> Int[np.ndarray, "agents 2"]:
         """Plain shapes that hold all of each agent's outline in a photo."""
-        return np.array([SHAPES[_HULLS.get(self.tracks[index].category, "box_hull")] for index in indices]).reshape(
-            -1, 2
-        )
+        names = (_HULLS.get(self.tracks[index].category, "box_hull") for index in indices)
+        return np.array([SHAPES[name] for name in names]).reshape(-1, 2)
 
     def use_photos(self, indices: list[int]) -> None:
         """Leave these agents' colours to photos. Slender ones keep their shapes, lest they carry background along."""

@@ -11,8 +11,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from roadcast.geometry import pose
+from roadcast.geometry.camera import Camera
 from roadcast.jit import helper, inlined, kernel
-from roadcast.render.bodies import Hierarchy
+from roadcast.render.bodies import Hierarchy, in_world
 from roadcast.render.shapes import BALL, BLOCK, LEAVES
 from roadcast.render.solids import hit_part
 from roadcast.render.vectors import (
@@ -21,10 +22,8 @@ from roadcast.render.vectors import (
     along,
     dot,
     mix,
-    position,
     rotate,
     rotate_back,
-    times,
     transform,
     unit,
     vector,
@@ -49,12 +48,20 @@ class Bins(NamedTuple):
     """Each part's window, its least depth, its body and its row of the tree's parts."""
 
 
-def camera_bins(tree: Hierarchy, world_from_camera: pose.Pose, rays: Float[np.ndarray, "height width 2"]) -> Bins:
-    rim = np.concatenate([rays[0], rays[-1], rays[:, 0], rays[:, -1]])
-    low, high = rim.min(axis=0).astype(float), rim.max(axis=0).astype(float)
-    margin = (high - low) / min(rays.shape[:2])  # for rays between the pixels
-    window, side = (*low - margin, *high + margin), min(max(rays.shape) // _CELL_PIXELS, _MOST_CELLS)
-    return _sort(_outlines(tree, pose.invert(world_from_camera), True, window), window, side)
+def _camera_window(camera: Camera) -> Window:
+    low, high = camera.ray_bounds().astype(float)
+    margin = (high - low) / min(camera.size)  # for rays between the pixels
+    return *low - margin, *high + margin
+
+
+def camera_outlines(tree: Hierarchy, camera: Camera, world_from_camera: pose.Pose) -> Float[np.ndarray, "parts 7"]:
+    """As in `Bins`, body by body."""
+    return _outlines(tree, pose.invert(world_from_camera), True, _camera_window(camera))
+
+
+def camera_bins(tree: Hierarchy, camera: Camera, world_from_camera: pose.Pose) -> Bins:
+    side = min(max(camera.size) // _CELL_PIXELS, _MOST_CELLS)
+    return _sort(camera_outlines(tree, camera, world_from_camera), _camera_window(camera), side)
 
 
 def sun_bins(tree: Hierarchy, to_sun: Vector, eye: Float[np.ndarray, "3"]) -> tuple[Bins, pose.Pose]:
@@ -88,10 +95,7 @@ def _extent(part: Any, stride: float) -> tuple[Vector, Vector]:
 @helper
 def _corner(body: Any, view_from_world: pose.Pose, low: Vector, high: Vector, bits: int) -> Vector:
     local = high[0] if bits & 1 else low[0], high[1] if bits & 2 else low[1], high[2] if bits & 4 else low[2]
-    matrix, size = body["unit_from_world"], vector(body["size"])
-    return transform(
-        view_from_world, rotate_back(matrix, times(along(local, position(matrix), -1.0), times(size, size)))
-    )
+    return transform(view_from_world, in_world(body, local))
 
 
 @helper
@@ -201,7 +205,7 @@ def hit_in_bins(
 ) -> tuple[float, int, int, Vector]:
     """As `first_hit`, for the ray at u, v among the parts that begin before a depth, which `at` holds.
 
-    That depth also limits the distance, unless any hit will do.
+    That depth also limits the distance, unless `any_will_do`, which takes the first hit that it finds.
     """
     u, v, depth = at
     cell = _cell(v, bins.corner[1], bins.density[1], bins.side) * bins.side

@@ -11,8 +11,9 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import pose
 from roadcast.render.ground import WHITE, YELLOW
+from roadcast.render.moment import Snapshot
 from roadcast.render.photos.shot import Shot
-from roadcast.render.world import Snapshot, World
+from roadcast.render.world import World
 from roadcast.scene.classes import PALETTE
 from roadcast.scene.roadmap import Lane, Signal, outlines_of
 from roadcast.scene.scene import Scene

@@ -10,7 +10,20 @@ from roadcast.geometry import boxes, pose
 from roadcast.jit import helper, inlined, kernel
 from roadcast.render.catalogue import PARTS, SHAPES
 from roadcast.render.solids import hit_part
-from roadcast.render.vectors import FAR, Vector, ramp, reciprocal, rotate, rotate_back, transform, unit
+from roadcast.render.vectors import (
+    FAR,
+    Vector,
+    along,
+    position,
+    ramp,
+    reciprocal,
+    rotate,
+    rotate_back,
+    times,
+    transform,
+    unit,
+    vector,
+)
 
 BODY = np.dtype(
     [
@@ -105,7 +118,14 @@ def _split(
 
 
 @helper
-def hit_body(
+def in_world(body: Any, point: Vector) -> Vector:
+    """A point of a body's unit box."""
+    matrix, size = body["unit_from_world"], vector(body["size"])
+    return rotate_back(matrix, times(along(point, position(matrix), -1.0), times(size, size)))
+
+
+@helper
+def _hit_body(
     body: Any, parts: Shaped[np.ndarray, "parts"], origin: Vector, direction: Vector, limit: float
 ) -> tuple[float, int, Vector]:
     """Distance, part and unit-box normal of the first hit before `limit`; the part is -1 if there is none."""
@@ -130,30 +150,24 @@ def _crosses(low: Vector, high: Vector, origin: Vector, inverse: Vector, limit: 
 
 
 @helper
-def first_hit(
-    tree: Hierarchy, origin: Vector, direction: Vector, limit: float, any_will_do: bool
-) -> tuple[float, int, int, Vector]:
+def first_hit(tree: Hierarchy, origin: Vector, direction: Vector, limit: float) -> tuple[float, int, int, Vector]:
     """Distance, body, part and world normal of the nearest hit before `limit`; the body is -1 if there is none."""
     bounds, links = tree.bounds, tree.links
     inverse = reciprocal(direction[0]), reciprocal(direction[1]), reciprocal(direction[2])
     found, found_part, normal = -1, -1, (0.0, 0.0, 1.0)
     node = np.uint64(0)
     while node < np.uint64(len(links)):
-        low, high = (
-            (bounds[node, 0], bounds[node, 1], bounds[node, 2]),
-            (bounds[node, 3], bounds[node, 4], bounds[node, 5]),
-        )
+        low = bounds[node, 0], bounds[node, 1], bounds[node, 2]
+        high = bounds[node, 3], bounds[node, 4], bounds[node, 5]
         if not _crosses(low, high, origin, inverse, limit):
             node = np.uint64(links[node, 0])
             continue
         body = links[node, 1]
         node += np.uint64(1)
         if body >= 0:
-            limit, part, facing = hit_body(tree.bodies[body], tree.parts, origin, direction, limit)
+            limit, part, facing = _hit_body(tree.bodies[body], tree.parts, origin, direction, limit)
             if part >= 0:
                 found, found_part, normal = body, part, facing
-                if any_will_do:
-                    break
     if found >= 0:
         normal = unit(rotate_back(tree.bodies[found]["unit_from_world"], normal))
     return limit, found, found_part, normal

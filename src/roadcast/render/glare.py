@@ -11,13 +11,16 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
-from roadcast.jit import helper, kernel
+from roadcast.jit import helper, lean_kernel
 from roadcast.render import shapes
+from roadcast.render.bodies import Bodies
 from roadcast.render.lamps import Lamps
 from roadcast.render.tracer import GROUND, SKY, Stage, Surfaces
-from roadcast.render.vectors import Vector, along, clamp, grain, position, ramp, rotate, scale, vector
+from roadcast.render.vectors import Rays, Vector, along, clamp, grain, pixel_ray, position, ramp, rotate, scale, vector
 from roadcast.scene.classes import ROAD, TERRAIN
 
+Mirror = Float[np.ndarray, "height channels"]
+"""A row holds its pixels' colours one after another."""
 _MARGIN = 1.35  # what lies a little outside the picture still shines into it
 _ROUGHNESS = 0.035  # radians over which a wet road smears a reflection
 
@@ -44,7 +47,8 @@ def add_glare(stage: Stage, lamps: Lamps, camera: Camera, flat_from_camera: pose
     seen *= _unhidden(out, pixels, depths)
     spots = np.column_stack([pixels, depths, lamps["position"][:, 2], lamps["colour"] * seen[:, None]])[seen > 0.01]
     if light.wetness > 0:
-        _reflect(stage, spots, flat_from_camera, camera.rays(), focal, out)
+        mirror = _mirror(stage, spots, flat_from_camera, camera, out)
+        _reflect(mirror, light.haze, flat_from_camera, camera.rays(), focal, out)
     halo = (0.08 + 0.07 * light.darkness) * (1 + min(30 * light.haze, 1.0))
     _glow(spots, halo, 0.25 + 0.25 * light.darkness, focal, out.colour)
 
@@ -67,12 +71,11 @@ def _brighten(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int, kept:
     before = _linear(colour, y, x)
     for channel in range(3):
         old = before[channel] * kept
-        colour[y, x, channel] = (
-            255 * math.sqrt(clamp(old + (1 - old) * added[channel] / (1 + 0.6 * added[channel]))) + 0.5
-        )
+        lit = old + (1 - old) * added[channel] / (1 + 0.6 * added[channel])
+        colour[y, x, channel] = 255 * math.sqrt(clamp(lit)) + 0.5
 
 
-@kernel
+@lean_kernel
 def _glow(spots: Float[np.ndarray, "n 7"], size: float, strength: float, focal: float, colour: np.ndarray) -> None:
     """`spots` are rows of x, y, depth, height and colour. A glow is `size` metres wide, but never lost in a pixel."""
     height, width = colour.shape[:2]
@@ -87,81 +90,83 @@ def _glow(spots: Float[np.ndarray, "n 7"], size: float, strength: float, focal: 
                     _brighten(colour, y, x, 1.0, scale(vector(spot[4:]), amount))
 
 
-@kernel
-def _reflect(
-    stage: Stage,
-    spots: Float[np.ndarray, "n 7"],
-    flat_from_camera: pose.Pose,
-    rays: Float[np.ndarray, "height width 2"],
-    focal: float,
-    out: Surfaces,
-) -> None:
-    height, width = out.depth.shape
-    mirror = _mirrored(stage, flat_from_camera, rays, focal, out)
-    blend = np.float32(min(1.0, 2 / (_ROUGHNESS * focal)))
-    for y in range(1, height):  # a blur down the picture, then up
-        for at in range(3 * width):
+def _mirror(
+    stage: Stage, spots: Float[np.ndarray, "n 7"], flat_from_camera: pose.Pose, camera: Camera, out: Surfaces
+) -> Mirror:
+    """What a wet road would show at each pixel."""
+    focal, sky = camera.intrinsics[1], np.multiply(0.5, stage.light.zenith).astype(np.float32)
+    mirror, nearest = np.tile(np.tile(sky, camera.width), (camera.height, 1)), np.full_like(out.depth, np.inf)
+    _turn_over(stage.tree.bodies, flat_from_camera, camera.rays(), focal, out, nearest, mirror)
+    _smear(np.float32(min(1.0, 2 / (_ROUGHNESS * focal))), mirror)
+    _add_streaks(spots, focal, mirror)
+    return mirror
+
+
+@lean_kernel
+def _smear(blend: float, mirror: Mirror) -> None:
+    """A blur down the picture, then up."""
+    height, channels = mirror.shape
+    for y in range(1, height):
+        for at in range(channels):
             mirror[y, at] = mirror[y - 1, at] + blend * (mirror[y, at] - mirror[y - 1, at])
     for y in range(height - 2, -1, -1):
-        for at in range(3 * width):
+        for at in range(channels):
             mirror[y, at] = mirror[y + 1, at] + blend * (mirror[y, at] - mirror[y + 1, at])
-    _add_streaks(spots, focal, mirror)
+
+
+@lean_kernel
+def _reflect(mirror: Mirror, haze: float, flat_from_camera: pose.Pose, rays: Rays, focal: float, out: Surfaces) -> None:
+    height, width = out.depth.shape
     eye = position(flat_from_camera)
     for y in range(height):
         for x in range(width):
             if out.what[y, x] == GROUND and out.semantics[y, x] != TERRAIN:
                 depth = np.float64(out.depth[y, x])
-                direction = rotate(flat_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))
+                direction = rotate(flat_from_camera, pixel_ray(rays, y, x))
                 east, north, _ = along(eye, direction, depth)
                 blur = 0.5 * depth / focal * math.sqrt(depth / eye[2])
                 puddles = ramp(-0.25, 0.3, grain(east, north, 2.6, blur) + 0.5 * grain(north, east, 0.5, blur))
                 film = (0.5 + 0.5 * puddles) * (1 + 0.9 * grain(east, north, 0.09, 0.5 * blur))
-                share = film * (0.07 + 0.48 * clamp(1 + direction[2]) ** 6) * math.exp(-stage.light.haze * depth)
+                share = film * (0.07 + 0.48 * clamp(1 + direction[2]) ** 6) * math.exp(-haze * depth)
                 share *= 1.0 if out.semantics[y, x] == ROAD else 0.5
                 _brighten(out.colour, y, x, 1 - 0.6 * share, scale(vector(mirror[y, 3 * x : 3 * x + 3]), share))
 
 
-@kernel
-def _mirrored(
-    stage: Stage, flat_from_camera: pose.Pose, rays: Float[np.ndarray, "height width 2"], focal: float, out: Surfaces
-) -> Float[np.ndarray, "height channels"]:
-    """Each point of the picture, drawn as far below the ground as it is above. A row holds its pixels' colours."""
+@lean_kernel
+def _turn_over(
+    bodies: Bodies,
+    flat_from_camera: pose.Pose,
+    rays: Rays,
+    focal: float,
+    out: Surfaces,
+    nearest: Float[np.ndarray, "height width"],
+    mirror: Mirror,
+) -> None:
+    """Draw each point of the picture as far below the ground as it is above."""
     height, width = out.depth.shape
-    mirror, nearest = np.empty((height, 3 * width), np.float32), np.full((height, width), np.inf, np.float32)
-    for x in range(3 * width):
-        mirror[0, x] = 0.5 * stage.light.zenith[x % 3]
-    for y in range(1, height):
-        mirror[y] = mirror[0]
     for y in range(height):
         for x in range(width):
             what = out.what[y, x]
             if what == GROUND:
                 continue
-            rise = rotate(flat_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))[2]
+            rise = rotate(flat_from_camera, pixel_ray(rays, y, x))[2]
             depth = np.float32(1e6) if what == SKY else out.depth[y, x]
             row = y + int(2 * focal * (rise + flat_from_camera[2, 3] / depth) + 0.5)
             colour, first = _linear(out.colour, y, x), row - 1
-            if (
-                y + 1 < height
-                and out.what[y + 1, x] == GROUND
-                and what >= 0
-                and stage.tree.bodies[what]["instance"] > 0
-            ):
+            if y + 1 < height and out.what[y + 1, x] == GROUND and what >= 0 and bodies[what]["instance"] > 0:
                 colour, first = (0.0, 0.0, 0.0), y  # a vehicle's underside
             for target in range(max(first, 0), min(row + 1, height)):
                 if depth < nearest[target, x]:
                     nearest[target, x] = depth
                     for channel in range(3):
                         mirror[target, 3 * x + channel] = colour[channel]
-    return mirror
 
 
-@helper
-def _add_streaks(spots: Float[np.ndarray, "n 7"], focal: float, mirror: Float[np.ndarray, "height channels"]) -> None:
+@lean_kernel
+def _add_streaks(spots: Float[np.ndarray, "n 7"], focal: float, mirror: Mirror) -> None:
     """Lamps are so bright that even the far tail of the smear shows, as a streak towards the eye."""
     height, width = len(mirror), mirror.shape[1] // 3
-    for index in range(len(spots)):
-        spot = spots[index]
+    for spot in spots:
         drop = spot[3] * focal / spot[2]
         foot, middle, length = spot[1] + drop, spot[1] + 2 * drop, 0.24 * focal
         strength = 1.0 / (1 + spot[2] / 40)

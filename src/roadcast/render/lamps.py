@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from roadcast.geometry import pose
-from roadcast.jit import helper, inlined, kernel
+from roadcast.jit import helper, inlined, lean_kernel
 from roadcast.render import shapes
-from roadcast.render.bodies import Hierarchy
+from roadcast.render.bodies import Hierarchy, in_world
 from roadcast.render.catalogue import PARTS
 from roadcast.render.light import Light
 from roadcast.render.vectors import (
@@ -22,11 +22,9 @@ from roadcast.render.vectors import (
     bilinear,
     clamp,
     mix,
-    position,
     ramp,
     rotate_back,
     scale,
-    times,
     transform,
     unit,
     vector,
@@ -80,16 +78,13 @@ def lit_lamps(tree: Hierarchy, light: Light) -> Lamps:
     return lamps[lamps["colour"].any(axis=1)]
 
 
-@kernel
+@lean_kernel
 def _describe(tree: Hierarchy, light: Light, bodies: np.ndarray, parts: np.ndarray, lamps: Lamps) -> None:
     for index in range(len(lamps)):
         body, part = tree.bodies[bodies[index]], tree.parts[parts[index]]
-        material, size, matrix = part["material"], vector(body["size"]), body["unit_from_world"]
-        centre = along(mix(vector(part["low"]), vector(part["high"]), 0.5), position(matrix), -1.0)
-        place = rotate_back(matrix, times(centre, times(size, size)))
-        facing = unit(
-            rotate_back(matrix, (-1.0 if material in (shapes.TAIL_LIGHT, shapes.BRAKE_LIGHT) else 1.0, 0.0, 0.0))
-        )
+        material, place = part["material"], in_world(body, mix(vector(part["low"]), vector(part["high"]), 0.5))
+        forwards = -1.0 if material in (shapes.TAIL_LIGHT, shapes.BRAKE_LIGHT) else 1.0
+        facing = unit(rotate_back(body["unit_from_world"], (forwards, 0.0, 0.0)))
         colour = emission(material, body, light)
         lamp = lamps[index]
         lamp["material"] = material
@@ -110,7 +105,7 @@ def _beam(ahead: float, aside: float) -> float:
     return ramp(0.0, 3.5, ahead) * ramp(1.6 + 0.5 * abs(ahead), 0.0, abs(aside)) * 420 / (170 + ahead * ahead)
 
 
-@kernel
+@lean_kernel
 def _pour(lamps: Lamps, pools: Pools) -> None:
     for lamp in lamps:
         material, (x, y, z), (dx, dy, _) = lamp["material"], vector(lamp["position"]), vector(lamp["facing"])
@@ -148,10 +143,8 @@ def lamplight(pools: Pools, ego_from_world: pose.Pose, light: Light, point: Vect
     own = _beam(ahead - 3.5, aside) * dipped * ramp(7.0, 3.0, up) * max(normal[2], 0.3 + 0.3 * towards_ego)
     received = scale(_HALOGEN, own * light.darkness)
     # An upright face takes the light that is before it.
-    u, v = (
-        (point[0] + 1.2 * normal[0] - pools.corner[0]) / _CELL,
-        (point[1] + 1.2 * normal[1] - pools.corner[1]) / _CELL,
-    )
+    u = (point[0] + 1.2 * normal[0] - pools.corner[0]) / _CELL
+    v = (point[1] + 1.2 * normal[1] - pools.corner[1]) / _CELL
     if not (0 <= u < len(pools.cells) - 1 and 0 <= v < len(pools.cells) - 1):
         return received
     street = bilinear(pools.cells[:, :, _STREET], u, v) * ramp(9.0, 3.0, up)

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from roadcast.geometry import pose
-from roadcast.jit import kernel
+from roadcast.jit import lean_kernel
 from roadcast.render.bodies import first_hit
 from roadcast.render.ground import marks_at
+from roadcast.render.moment import Moment
 from roadcast.render.tracer import Stage, ground_label
-from roadcast.render.vectors import along, dot, rotate, transform
+from roadcast.render.vectors import along, dot, rotate, transform, vector
 from roadcast.render.voxels import walk
-from roadcast.render.world import Moment
 from roadcast.scene.classes import FREE, ROAD
 
 MOUNT = (0.94, 0.0, 1.84)
@@ -66,7 +66,7 @@ def scan(moment: Moment) -> Sweep:
     return Sweep(MOUNT + BEAMS[hit] * distances[hit, None], labels[hit], instances[hit])
 
 
-@kernel
+@lean_kernel
 def _cast(stage: Stage, origin: tuple[float, float, float], beams: Float[np.ndarray, "n 3"], out: Returns) -> None:
     """As in pictures, a voxel that a beam meets overrules the ground plane."""
     for beam in range(len(beams)):
@@ -77,10 +77,10 @@ def _cast(stage: Stage, origin: tuple[float, float, float], beams: Float[np.ndar
             limit, label = walk(stage.voxels, start, step)
         if label == FREE:
             limit = -origin[2] / direction[2] if direction[2] < -1e-4 else 2 * REACH
-        distance, body, _, normal = first_hit(stage.tree, origin, direction, min(limit, REACH), False)
+        distance, body, _, normal = first_hit(stage.tree, origin, direction, min(limit, REACH))
         if body >= 0:
             found = stage.tree.bodies[body]
-            label, out.instances[beam], reflectance = found["label"], found["instance"], found["colour"].max()
+            label, out.instances[beam], reflectance = found["label"], found["instance"], max(vector(found["colour"]))
         elif limit < REACH:
             point = along(origin, direction, limit)
             label = ground_label(stage.ground, point) if label == FREE else label

@@ -29,43 +29,21 @@ class Light(NamedTuple):
     """How strongly vehicles' lights do, which are also on in bad weather."""
 
 
-_TIMES = {  # the sun's lowest and highest elevation; sun, ambient, zenith, horizon and cloud colours; darkness
-    "day": (
-        (0.6, 1.1),
-        (1.55, 1.42, 1.2),
-        (0.6, 0.68, 0.82),
-        (0.13, 0.3, 0.72),
-        (0.62, 0.73, 0.86),
-        (0.95, 0.95, 0.96),
-        0,
-    ),
-    "dusk": (
-        (0.1, 0.2),
-        (1.3, 0.6, 0.25),
-        (0.26, 0.25, 0.33),
-        (0.07, 0.1, 0.26),
-        (0.8, 0.42, 0.24),
-        (0.55, 0.3, 0.28),
-        0.5,
-    ),
-    "night": (
-        (0.6, 1.1),
-        (0, 0, 0),
-        (0.045, 0.052, 0.085),
-        (0.003, 0.005, 0.016),
-        (0.016, 0.02, 0.038),
-        (0.016, 0.018, 0.028),
-        1,
-    ),
+_ELEVATIONS = {"day": (0.6, 1.1), "dusk": (0.1, 0.2), "night": (0.6, 1.1)}  # the sun's lowest and highest
+_DARKNESS = {"day": 0, "dusk": 0.5, "night": 1}
+_COLOURS = {  # sun, ambient, zenith, horizon, cloud
+    "day": ((1.55, 1.42, 1.2), (0.6, 0.68, 0.82), (0.13, 0.3, 0.72), (0.62, 0.73, 0.86), (0.95, 0.95, 0.96)),
+    "dusk": ((1.3, 0.6, 0.25), (0.26, 0.25, 0.33), (0.07, 0.1, 0.26), (0.8, 0.42, 0.24), (0.55, 0.3, 0.28)),
+    "night": ((0, 0, 0), (0.045, 0.052, 0.085), (0.003, 0.005, 0.016), (0.016, 0.02, 0.038), (0.016, 0.018, 0.028)),
 }
 _OVERCAST = {"rain": (0.5, 0.008), "fog": (0.85, 0.035), "snow": (0.95, 0.009)}  # brightness, haze
 
 
 def make_light(weather: Weather, time_of_day: TimeOfDay, seed: int) -> Light:
     rng = np.random.default_rng([seed, 2])
-    elevations, *colours, darkness = _TIMES[time_of_day]
-    sun, ambient, zenith, horizon, cloud = np.array(colours, dtype=float)
-    elevation, azimuth = rng.uniform(*elevations), rng.uniform(0, 2 * np.pi)
+    darkness = _DARKNESS[time_of_day]
+    sun, ambient, zenith, horizon, cloud = np.array(_COLOURS[time_of_day], dtype=float)
+    elevation, azimuth = rng.uniform(*_ELEVATIONS[time_of_day]), rng.uniform(0, 2 * np.pi)
     to_sun = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)]) * np.cos(elevation)
     cloudiness, haze = rng.uniform(0.3, 0.55), 0.0016
     if weather in _OVERCAST:

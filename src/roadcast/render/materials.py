@@ -217,17 +217,11 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
     if material == shapes.HEADLIGHT or material == shapes.LAMP:
         return (0.6, 0.62, 0.65), 0.2, emission(material, body, light)
     if material == shapes.TAIL_LIGHT or material == shapes.BRAKE_LIGHT:
-        return (
-            (0.16, 0.006, 0.006),
-            0.04,
-            along(emission(material, body, light), (0.0, 0.16, 0.07), 1.0 * body["braking"]),
-        )
+        glow = along(emission(material, body, light), (0.0, 0.16, 0.07), 1.0 * body["braking"])
+        return (0.16, 0.006, 0.006), 0.04, glow
     if shapes.RED <= material <= shapes.GREEN:
-        return (
-            (0.04, 0.04, 0.04),
-            0.0,
-            along(emission(material, body, light), (1.0, 1.0, 1.0), 0.05 * (body["shows"] == material)),
-        )
+        glow = along(emission(material, body, light), (1.0, 1.0, 1.0), 0.05 * (body["shows"] == material))
+        return (0.04, 0.04, 0.04), 0.0, glow
     if material == shapes.CARGO:
         return _cargo(body, part, metres, facing, footprint, light)
     if material == shapes.STOP_SIGN or material == shapes.YIELD_SIGN:

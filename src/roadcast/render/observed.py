@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from roadcast.geometry import grid, pose
 from roadcast.geometry.camera import Camera
-from roadcast.jit import kernel
+from roadcast.jit import lean_kernel
 from roadcast.render import lidar
 from roadcast.render.voxels import Labels
 from roadcast.scene.classes import FREE
@@ -54,7 +54,7 @@ def _sights(
     return sights[np.einsum("ni,ni->n", sights, normals) < 0]
 
 
-@kernel
+@lean_kernel
 def _mark(labels: Labels, eye: Float[np.ndarray, "3"], sights: Float[np.ndarray, "n 3"], seen: Mask) -> None:
     """Step voxel by voxel from the eye, which may be outside the grid, to the end of each sight."""
     for ray in range(len(sights)):

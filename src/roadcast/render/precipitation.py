@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
-from roadcast.jit import kernel
+from roadcast.jit import lean_kernel
 from roadcast.render.glare import in_view
 from roadcast.render.light import Light
 from roadcast.render.tracer import Surfaces
@@ -39,10 +39,11 @@ class Precipitation:
     def __init__(self, weather: Weather, seed: int) -> None:
         self.kind = _KINDS[weather]
         rng = np.random.default_rng([seed, 3])
-        self.starts = rng.uniform(0, _BOX, (self.kind.number, 3))
+        # Column by column, numpy works along the particles and not along their three axes.
+        self.starts = np.asfortranarray(rng.uniform(0, _BOX, (self.kind.number, 3)))
         self.sizes = rng.uniform(0.6, 1.3, self.kind.number)
-        self.velocities = np.array([*rng.uniform(-0.8, 0.8, 2), -self.kind.fall]) * (0.6 + 0.4 * self.sizes[:, None])
-        self.phases = rng.uniform(0, 2 * np.pi, (self.kind.number, 3)).astype(np.float32)
+        self.velocities = np.outer([*rng.uniform(-0.8, 0.8, 2), -self.kind.fall], 0.6 + 0.4 * self.sizes).T
+        self.phases = rng.uniform(0, 2 * np.pi, (self.kind.number, 3)).astype(np.float32, order="F")
 
     @staticmethod
     def falls_in(weather: Weather) -> bool:
@@ -76,7 +77,7 @@ class Precipitation:
         _strokes(rows, (250 if kind.flutter else 225) * (1 - 0.3 * light.darkness), out)
 
 
-@kernel
+@lean_kernel
 def _strokes(rows: Float[np.ndarray, "n 7"], grey: float, out: Surfaces) -> None:
     """Soft strokes, given as both ends, depth, radius and opacity, wherever nothing nearer hides them."""
     height, width = out.depth.shape

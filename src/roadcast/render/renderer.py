@@ -11,10 +11,11 @@ from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
 from roadcast.jit import cores, in_parallel
 from roadcast.render import labels
+from roadcast.render.moment import Moment
 from roadcast.render.photos.album import Album, Reprojection
 from roadcast.render.photos.shot import Shot
 from roadcast.render.wireframes import Wireframes
-from roadcast.render.world import Grid, Moment, World
+from roadcast.render.world import Grid, World
 from roadcast.scene.classes import FREE
 from roadcast.scene.scene import Scene
 

@@ -36,8 +36,7 @@ COLOURS = np.array(
 def semantic_map(view: Controls, world_from_ego: pose.Pose) -> UInt8[np.ndarray, "height width 3"]:
     """What lies beside or above the grid is empty, like the sky."""
     index_from_camera = grid.INDEX_FROM_EGO @ pose.invert(world_from_ego) @ view.world_from_camera
-    depth = view.depth[..., None]
-    cells = pose.apply(index_from_camera, np.concatenate([view.camera.rays() * depth, depth], axis=-1))
+    cells = pose.apply(index_from_camera, view.camera.directions() * view.depth[..., None])
     inside = (cells[..., :2] >= 0).all(axis=-1) & (cells <= grid.SHAPE).all(axis=-1)
     return COLOURS[np.where(inside, view.semantics, FREE)]
 

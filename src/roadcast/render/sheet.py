@@ -10,17 +10,17 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from roadcast.geometry import pose
-from roadcast.jit import kernel
+from roadcast.jit import lean_kernel
+from roadcast.render.moment import Moment
 from roadcast.render.renderer import Controls
-from roadcast.render.vectors import clamp, dot, scale, solid_noise, transform
-from roadcast.render.world import Moment
+from roadcast.render.vectors import Rays, clamp, dot, pixel_ray, scale, solid_noise, transform
 from roadcast.scene.classes import CLASSES, ROAD
 
 Sheet = UInt8[np.ndarray, "height width 16"]
 NOISE, NEARNESS, CLEARNESS, KINDS = 3, 7, 8, 9
 """Channels after the colour. Noise has four, from fine to coarse. A pixel is of one of seven kinds, or is sky."""
 CHANNELS = 16
-_GRAINS = (0.08, 0.25, 0.8, 2.6)  # metres
+_FREQUENCIES = 1 / np.array([0.08, 0.25, 0.8, 2.6])  # of grains so many metres wide
 _SKY = 150.0  # the haze in front of it, as a distance
 _KINDS = (
     ("car", "truck", "bus", "trailer", "construction_vehicle"),
@@ -44,13 +44,13 @@ def make_sheet(moment: Moment, view: Controls) -> Sheet:
     return sheet
 
 
-@kernel
+@lean_kernel
 def _fill(
     sheet: Sheet,
     draft: UInt8[np.ndarray, "height width 3"],
     depth: Float[np.ndarray, "height width"],
     semantics: UInt8[np.ndarray, "height width"],
-    rays: Float[np.ndarray, "height width 2"],
+    rays: Rays,
     pixel: float,
     flat_from_camera: pose.Pose,
     haze: float,
@@ -63,15 +63,15 @@ def _fill(
             for kind in range(CHANNELS - KINDS):
                 sheet[y, x, KINDS + kind] = _FLAGS[semantics[y, x], kind]
             z = np.float64(depth[y, x]) if depth[y, x] > 0 else 1e4
-            ray = (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0)
             sheet[y, x, NEARNESS] = 255.5 * clamp(1 - math.log(max(z, 2.0) / 2) / 5)
             sheet[y, x, CLEARNESS] = 255.5 * math.exp(-haze * min(z, _SKY))
             # The lesser step to a neighbour is the surface's own slope, even at its edge.
-            across = min(abs(depth[y, x - 1] - z), abs(depth[y, (x + 1) % columns] - z))
-            down = min(abs(depth[y - 1, x] - z), abs(depth[(y + 1) % rows, x] - z))
-            footprint = math.hypot(pixel * z, 0.6 * max(across, down) * math.sqrt(dot(ray, ray)))
+            across = min(abs(depth[y, x - 1] - z), abs(depth[y, x + 1 - columns] - z))
+            down = min(abs(depth[y - 1, x] - z), abs(depth[y + 1 - rows, x] - z))
+            ray = pixel_ray(rays, y, x)
+            footprint = math.sqrt((pixel * z) ** 2 + (0.6 * max(across, down)) ** 2 * dot(ray, ray))
             place = transform(flat_from_camera, scale(ray, z))
-            for octave, size in enumerate(_GRAINS):
-                strength = clamp(1.6 - 2 * footprint / size) if semantics[y, x] >= ROAD else 0.0
-                value = strength * solid_noise(place, 1 / size) if strength > 0 else 0.0
+            for octave in range(len(_FREQUENCIES)):
+                strength = clamp(1.6 - 2 * footprint * _FREQUENCIES[octave]) if semantics[y, x] >= ROAD else 0.0
+                value = strength * solid_noise(place, _FREQUENCIES[octave]) if strength > 0 else 0.0
                 sheet[y, x, NOISE + octave] = 255.5 * clamp(0.5 + 0.8 * value)

@@ -8,9 +8,9 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
-from roadcast.jit import helper, in_parallel, inlined, kernel
+from roadcast.jit import helper, in_parallel, inlined, lean_kernel
 from roadcast.render.bins import Bins, camera_bins, hit_in_bins, sun_bins
-from roadcast.render.bodies import Hierarchy, build_hierarchy, hit_body, open_sky
+from roadcast.render.bodies import Hierarchy, build_hierarchy, open_sky
 from roadcast.render.ground import ON_ROAD, ON_WALKWAY, Ground, cover_at
 from roadcast.render.lamps import Pools, lamplight
 from roadcast.render.light import Light, clear_sky, sky
@@ -70,6 +70,15 @@ class Surfaces(NamedTuple):
     """False where the colour is left to photos."""
 
 
+class Shadows(NamedTuple):
+    """What keeps light from a stage's surfaces. All its views share this."""
+
+    bins: Bins
+    sun_from_world: pose.Pose
+    agents: Hierarchy
+    """They hide the sky from the ground under them."""
+
+
 class _View(NamedTuple):
     """A stage as one camera sees it."""
 
@@ -79,9 +88,7 @@ class _View(NamedTuple):
     """A pixel's width at unit depth."""
     photos: bool
     bins: Bins
-    shadows: Bins
-    sun_from_world: pose.Pose
-    agents: Hierarchy
+    shadows: Shadows
 
 
 @inlined
@@ -143,7 +150,7 @@ def _shade(stage: Stage, view: _View, origin: Vector, direction: Vector, hit: Hi
         albedo, gloss, glow = body_material(body, stage.tree.parts[part], point, normal, footprint, light)
     elif is_ground(label):
         albedo, gloss, glow = ground_material(stage.ground, label, point, sight, footprint)
-        unshaded = open_sky(view.agents, point)
+        unshaded = open_sky(view.shadows.agents, point)
         albedo = scale(albedo, 1 - 0.45 * light.wetness)
     else:
         cell = transform(stage.index_from_world, along(point, sight, 1e-3))
@@ -160,8 +167,8 @@ def _shade(stage: Stage, view: _View, origin: Vector, direction: Vector, hit: Hi
     facing = dot(normal, light.to_sun)
     if facing > 0 and light.sun[0] > 0:
         start = along(point, normal, 0.3 if what == VOXEL and label == VEGETATION else 0.02)
-        at = transform(view.sun_from_world, start)
-        lit = view.photos or hit_in_bins(stage.tree, view.shadows, at, start, light.to_sun, True)[1] < 0
+        at = transform(view.shadows.sun_from_world, start)
+        lit = view.photos or hit_in_bins(stage.tree, view.shadows.bins, at, start, light.to_sun, True)[1] < 0
         shadow = _walk(stage, start, light.to_sun)[1] if lit else FREE
         if lit and (shadow == FREE or is_ground(shadow)):
             received = along(received, light.sun, facing)
@@ -191,12 +198,8 @@ def _encode_channel(value: float) -> float:
 @inlined
 def _is_edge(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int) -> bool:
     height, width, most = colour.shape[0], colour.shape[1], np.int64(0)
-    for row, column in (
-        (max(y - 1, 0), x),
-        (min(y + 1, height - 1), x),
-        (y, max(x - 1, 0)),
-        (y, min(x + 1, width - 1)),
-    ):
+    above, below, left, right = max(y - 1, 0), min(y + 1, height - 1), max(x - 1, 0), min(x + 1, width - 1)
+    for row, column in ((above, x), (below, x), (y, left), (y, right)):
         total = np.int64(0)
         for channel in range(3):
             total += abs(np.int64(colour[y, x, channel]) - np.int64(colour[row, column, channel]))
@@ -204,8 +207,8 @@ def _is_edge(colour: UInt8[np.ndarray, "height width 3"], y: int, x: int) -> boo
     return bool(most > _EDGE)
 
 
-@helper
-def _fill_rows(
+@lean_kernel
+def _trace_rows(
     stage: Stage, view: _View, first: int, stride: int, rough: UInt8[np.ndarray, "rows width 3"], out: Surfaces
 ) -> None:
     """Send a ray through each pixel of some rows; or, given the `rough` colours that these gave, four more on edges."""
@@ -233,26 +236,28 @@ def _fill_rows(
                 out.colour[y, x, channel] = total[channel] / count + 0.5
 
 
-@kernel
-def _trace_rows(
-    stage: Stage, view: _View, first: int, stride: int, rough: UInt8[np.ndarray, "rows width 3"], out: Surfaces
-) -> None:
-    """A kernel would count references to its arrays at every pixel, which a helper does not."""
-    _fill_rows(stage, view, first, stride, rough, out)
+def shadows_of(stage: Stage) -> Shadows:
+    tree, eye = stage.tree, pose.invert(stage.ego_from_world)[:3, 3]
+    casting = tree if stage.light.sun[0] > 0 else tree._replace(bodies=tree.bodies[:0])
+    agents = build_hierarchy(tree.bodies[tree.bodies["instance"] > 0], eye)
+    return Shadows(*sun_bins(casting, stage.light.to_sun, eye), agents)
 
 
 def trace_view(
-    stage: Stage, camera: Camera, world_from_camera: pose.Pose, photos: bool, threads: int, out: Surfaces
+    stage: Stage,
+    shadows: Shadows,
+    camera: Camera,
+    world_from_camera: pose.Pose,
+    photos: bool,
+    threads: int,
+    out: Surfaces,
 ) -> None:
     """Fill `out`, whose depth and semantics arrive holding the view's voxels. The threads take rows in turn.
 
     With `photos`, only bodies that no photo shows are shaded.
     """
-    tree, light, rays, eye = stage.tree, stage.light, camera.rays(), world_from_camera[:3, 3]
-    casting = tree if light.sun[0] > 0 and not photos else tree._replace(bodies=tree.bodies[:0])
-    agents = build_hierarchy(tree.bodies[tree.bodies["instance"] > 0], eye)
-    bins, shadows = camera_bins(tree, world_from_camera, rays), sun_bins(casting, light.to_sun, eye)
-    view = _View(world_from_camera, rays, 1 / camera.intrinsics[0], photos, bins, *shadows, agents)
+    bins = camera_bins(stage.tree, camera, world_from_camera)
+    view = _View(world_from_camera, camera.rays(), 1 / camera.intrinsics[0], photos, bins, shadows)
     threads = min(threads, max(out.depth.size // _WORTH_A_THREAD, 1))
 
     def trace(rough: UInt8[np.ndarray, "rows width 3"]) -> None:
@@ -261,19 +266,3 @@ def trace_view(
     trace(out.colour[:0])
     if not photos:
         trace(out.colour.copy())
-
-
-@kernel
-def silhouette(
-    tree: Hierarchy, body: int, world_from_camera: pose.Pose, rays: Float[np.ndarray, "height width 2"], window: tuple
-) -> tuple[int, int, int, int, int]:
-    """Left, top, right, bottom and count of the pixels in a window that a body would cover with nothing before it."""
-    origin = position(world_from_camera)
-    left, top, right, bottom, count = window[2], window[3], window[0], window[1], 0
-    for y in range(window[1], window[3]):
-        for x in range(window[0], window[2]):
-            direction = rotate(world_from_camera, (np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0))
-            if hit_body(tree.bodies[body], tree.parts, origin, direction, FAR)[1] >= 0:
-                left, top, right, bottom = min(left, x), min(top, y), max(right, x + 1), max(bottom, y + 1)
-                count += 1
-    return left, top, right, bottom, count

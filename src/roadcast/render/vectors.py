@@ -8,6 +8,7 @@ from jaxtyping import Float
 from roadcast.jit import helper, inlined
 
 Vector = tuple[float, float, float]
+Rays = Float[np.ndarray, "height width 2"]
 FAR = 1e9
 """The distance of a ray that hits nothing."""
 
@@ -15,6 +16,11 @@ FAR = 1e9
 @helper
 def vector(row: Float[np.ndarray, "3"]) -> Vector:
     return np.float64(row[0]), np.float64(row[1]), np.float64(row[2])
+
+
+@helper
+def pixel_ray(rays: Rays, y: int, x: int) -> Vector:
+    return np.float64(rays[y, x, 0]), np.float64(rays[y, x, 1]), 1.0
 
 
 @helper

@@ -3,13 +3,15 @@
 import numpy as np
 
 from roadcast.geometry import grid, pose
-from roadcast.jit import kernel
+from roadcast.jit import helper, lean_kernel
 from roadcast.occupancy.sequence import INTERVAL, GridSequence
-from roadcast.render.bodies import first_hit
-from roadcast.render.tracer import Stage, ground_label
-from roadcast.render.vectors import along, rotate, transform
+from roadcast.render.bodies import Hierarchy, first_hit
+from roadcast.render.ground import Ground
+from roadcast.render.moment import Moment
+from roadcast.render.tracer import ground_label
+from roadcast.render.vectors import Vector, along, rotate, scale, transform
 from roadcast.render.voxels import Labels
-from roadcast.render.world import Moment, World
+from roadcast.render.world import World
 from roadcast.scene.classes import FREE, ROAD
 from roadcast.scene.scene import Scene
 
@@ -18,7 +20,7 @@ def voxelise(moment: Moment) -> Labels:
     """The map, the scenery and the agents around the ego. Where the scene has a grid, that replaces the first two."""
     stage, labels = moment.stage, np.full(grid.SHAPE, FREE, np.uint8)
     flat_from_index = pose.invert(stage.ego_from_world) @ np.linalg.inv(grid.INDEX_FROM_EGO)
-    _scan(stage, flat_from_index, labels)
+    _scan(stage.tree, stage.ground, flat_from_index, labels)
     if stage.voxels.size:
         cells = np.argwhere(labels >= ROAD)
         sources = np.floor(pose.apply(stage.index_from_world @ flat_from_index, cells + 0.5)).astype(int)
@@ -43,35 +45,39 @@ def voxelise_scene(scene: Scene) -> GridSequence:
     return GridSequence([voxelise(world.at(time)) for time in times], world.ego.pose(times))
 
 
-@kernel
-def _scan(stage: Stage, world_from_index: pose.Pose, labels: Labels) -> None:
-    """Send a ray each way along every row of voxels, and mark each voxel in which it enters something."""
+@helper
+def _axis(number: int) -> Vector:
+    return 1.0 * (number % 3 == 0), 1.0 * (number % 3 == 1), 1.0 * (number % 3 == 2)
+
+
+@helper
+def _mark_row(
+    tree: Hierarchy, world_from_index: pose.Pose, start: Vector, step: Vector, length: int, labels: Labels
+) -> None:
+    """Mark each voxel in which a ray, given in indices, enters something."""
+    origin, direction, travelled = transform(world_from_index, start), rotate(world_from_index, step), 0.0
+    while True:
+        distance, body, _, _ = first_hit(tree, along(origin, direction, travelled), direction, length - travelled)
+        if body < 0:
+            return
+        travelled += distance + 1e-3
+        x, y, z = along(start, step, min(travelled, length - 1e-3))
+        labels[int(x), int(y), int(z)] = tree.bodies[body]["label"]
+
+
+@lean_kernel
+def _scan(tree: Hierarchy, ground: Ground, world_from_index: pose.Pose, labels: Labels) -> None:
+    """Send a ray each way along every row of voxels, then lay the ground."""
     for axis in range(3):
-        ahead = (1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2))
-        across, over, length = (axis + 1) % 3, (axis + 2) % 3, labels.shape[axis]
-        for a, b in np.ndindex(labels.shape[across], labels.shape[over]):
-            centre = np.zeros(3)
-            centre[across], centre[over] = a + 0.5, b + 0.5
-            for sign in (1.0, -1.0):
-                start = along((centre[0], centre[1], centre[2]), ahead, 0.0 if sign > 0 else length)
-                origin, direction = (
-                    transform(world_from_index, start),
-                    rotate(world_from_index, along((0.0, 0.0, 0.0), ahead, sign)),
-                )
-                travelled = 0.0
-                while True:
-                    distance, body, _, _ = first_hit(
-                        stage.tree, along(origin, direction, travelled), direction, length - travelled, False
-                    )
-                    if body < 0:
-                        break
-                    travelled += distance + 1e-3
-                    x, y, z = along(start, ahead, sign * min(travelled, length - 1e-3))
-                    labels[int(x), int(y), int(z)] = stage.tree.bodies[body]["label"]
+        ahead, length = _axis(axis), labels.shape[axis]
+        for a, b in np.ndindex(labels.shape[(axis + 1) % 3], labels.shape[(axis + 2) % 3]):
+            start = along(scale(_axis(axis + 1), a + 0.5), _axis(axis + 2), b + 0.5)
+            _mark_row(tree, world_from_index, start, ahead, length, labels)
+            _mark_row(tree, world_from_index, along(start, ahead, length), scale(ahead, -1.0), length, labels)
     up = rotate(world_from_index, (0.0, 0.0, 1.0))
     for x, y in np.ndindex(labels.shape[:2]):
         foot = transform(world_from_index, (x + 0.5, y + 0.5, 0.0))
         height = -foot[2] / up[2]
         if 0 <= height < labels.shape[2]:
             labels[x, y, : int(height)] = FREE
-            labels[x, y, int(height)] = ground_label(stage.ground, along(foot, up, height))
+            labels[x, y, int(height)] = ground_label(ground, along(foot, up, height))

@@ -13,6 +13,7 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import grid, pose
 from roadcast.geometry.camera import Camera
+from roadcast.geometry.search import count_below
 from roadcast.jit import helper, in_parallel, kernel
 from roadcast.render.vectors import FAR, Vector, along, position, reciprocal, rotate, transform
 from roadcast.scene.classes import FREE
@@ -103,8 +104,8 @@ def _splat(
             continue
         low = np.float32(box[0] - eye[0]), np.float32(box[1] - eye[1]), np.float32(box[2] - eye[2])
         high = np.float32(box[3] - eye[0]), np.float32(box[4] - eye[1]), np.float32(box[5] - eye[2])
-        first, last = _count_below(across[1], left), _count_below(across[0], right)
-        for row in range(_count_below(down[1], top), _count_below(down[0], bottom)):
+        first, last = count_below(across[1], left), count_below(across[0], right)
+        for row in range(count_below(down[1], top), count_below(down[0], bottom)):
             for column in range(first, last):
                 _test_tile(tiles, np.uint64((row * columns + column) * _STRIDE), low, high, box[6])
 
@@ -146,16 +147,6 @@ def _start_tile(
     for lane in range(_LANES):
         tiles[start + np.uint64(_DEPTH + lane)] = FAR
         tiles[start + np.uint64(_LABEL + lane)] = FREE
-
-
-@helper
-def _count_below(ascending: Float[np.ndarray, "n"], value: float) -> int:
-    low, size = 0, len(ascending)
-    while size > 1:
-        half = size // 2
-        low += half * (ascending[low + half - 1] < value)
-        size -= half
-    return low + (ascending[low] < value)
 
 
 @helper

@@ -7,7 +7,8 @@ from jaxtyping import Float, UInt8
 
 from roadcast.geometry import boxes, pose
 from roadcast.geometry.camera import Camera
-from roadcast.render.world import Moment, World
+from roadcast.render.moment import Moment
+from roadcast.render.world import World
 from roadcast.scene.classes import PALETTE
 from roadcast.scene.roadmap import outlines_of, segments_of
 

@@ -7,7 +7,6 @@ scene's offset, and the height and tilt of the road under the ego.
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -15,20 +14,19 @@ from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from roadcast.geometry import boxes, grid, pose
-from roadcast.geometry.camera import Camera
 from roadcast.occupancy.ground import Floor, floor_of
 from roadcast.occupancy.owners import NOBODY, Box, owners_of
 from roadcast.render.agents import Agents
 from roadcast.render.bodies import Bodies, build_hierarchy, place
 from roadcast.render.furnish import furnish
-from roadcast.render.glare import add_glare
 from roadcast.render.ground import WINDOW, Ground, build_ground, ground_segments
-from roadcast.render.lamps import NO_POOLS, Lamps, gather_pools, lit_lamps
+from roadcast.render.lamps import NO_POOLS, gather_pools, lit_lamps
 from roadcast.render.light import make_light
+from roadcast.render.moment import Moment, Snapshot
 from roadcast.render.precipitation import Precipitation
 from roadcast.render.signals import Signals
-from roadcast.render.tracer import Stage, Surfaces, trace_view
-from roadcast.render.voxels import Labels, merge, splat
+from roadcast.render.tracer import Stage
+from roadcast.render.voxels import Labels, merge
 from roadcast.scene.classes import FREE, ROAD, SIDEWALK, TERRAIN
 from roadcast.scene.roadmap import union
 from roadcast.scene.scene import Scene
@@ -40,7 +38,7 @@ _RECENTRE = WINDOW - 2 * SIGHT
 _SETTLE = 3.0
 _UNMOVED = 0.02
 Changes = dict[str, tuple[Box | None, Box | None]]
-_VEHICLES = ("car", "truck", "bus")
+_ROAD_MAKERS = ("car", "truck", "bus")  # without a map, a road is laid under these
 _NO_VOXELS = np.empty((0, 0, 0), np.uint8)
 
 
@@ -51,50 +49,6 @@ class Grid:
     time: float
     world_from_ego: pose.Pose
     load: Callable[[], Labels]
-
-
-class Snapshot(NamedTuple):
-    """Where the ego and the agents are, whether their tracks or a running simulation put them there."""
-
-    time: float
-    flat_from_world: pose.Pose
-    world_from_ego: pose.Pose
-    ego_velocity: Float[np.ndarray, "3"]
-    agents: list[int]
-    bodies: Bodies
-    world_from_box: pose.Pose
-
-
-@dataclass(frozen=True)
-class Moment:
-    time: float
-    stage: Stage
-    flat_from_world: pose.Pose
-    world_from_ego: pose.Pose
-    agents: list[int]
-    """Which of the scene's agents are present. They are the stage's first bodies."""
-    flat_from_box: pose.Pose
-    voxel_boxes: Float[np.ndarray, "boxes 7"] | None
-    lamps: Lamps
-    precipitation: Precipitation | None
-    ego_velocity: Float[np.ndarray, "3"]
-
-    def look(self, camera: Camera, world_from_camera: pose.Pose, photos: bool, threads: int = 1) -> Surfaces:
-        flat_from_camera = self.flat_from_world @ world_from_camera
-        shape = (camera.height, camera.width)
-        if self.voxel_boxes is None:
-            semantics, depth = np.full(shape, FREE, np.uint8), np.zeros(shape, np.float32)
-        else:
-            semantics, depth = splat(self.voxel_boxes, self.stage.index_from_world @ flat_from_camera, camera.rays())
-        out = Surfaces(
-            depth, np.empty(shape, np.int32), semantics, np.zeros((*shape, 3), np.uint8), np.empty(shape, bool)
-        )
-        trace_view(self.stage, camera, flat_from_camera, photos, threads, out)
-        if not photos:
-            add_glare(self.stage, self.lamps, camera, flat_from_camera, out)
-            if self.precipitation:
-                self.precipitation.draw(self.time, self.ego_velocity, self.stage.light, camera, flat_from_camera, out)
-        return out
 
 
 class World:
@@ -115,6 +69,7 @@ class World:
         self.walkway = shapely.union_all([part for part in shapely.get_parts(walkway) if part.area > 0])
         shapely.prepare([self.road, self.walkway])
         self._ground = functools.lru_cache(maxsize=2)(self._build_ground)
+        self.flat_from_world = functools.lru_cache(maxsize=4)(self._flat_from_world)
         self._voxels = functools.lru_cache(maxsize=2)(self._static_voxels)
 
     def local(self, geometry: shapely.Geometry) -> shapely.Geometry:
@@ -135,7 +90,7 @@ class World:
 
     def _road_under_tracks(self, has_grids: bool) -> shapely.Geometry:
         road = self.route(self.ego.times, SIGHT, SIGHT).buffer(5.2, cap_style="flat")
-        return road if has_grids else (road | self._routes(_VEHICLES, 1.5)).buffer(3).buffer(-3).simplify(0.02)
+        return road if has_grids else (road | self._routes(_ROAD_MAKERS, 1.5)).buffer(3).buffer(-3).simplify(0.02)
 
     @functools.cached_property
     def furniture(self) -> Bodies:
@@ -153,7 +108,7 @@ class World:
     def _build_ground(self, x: int, y: int) -> Ground:
         return build_ground(self.road, self.walkway, self.segments, np.array([x, y]) * _RECENTRE, self.in_country)
 
-    def flat_from_world(self, time: float) -> pose.Pose:
+    def _flat_from_world(self, time: float) -> pose.Pose:
         poses = self.ego.pose(time + np.array([0, -1, -0.5, 0.5, 1]))  # the mean leaves out the suspension's sway
         level = Rotation.align_vectors([0, 0, 1], poses[:, :3, 2].mean(axis=0))[0].as_matrix()
         x, y, z = poses[0, :3, 3]
@@ -248,7 +203,8 @@ class World:
         flat_from_ego = flat_from_world @ world_from_ego
         eye = flat_from_ego[:3, 3]
         scenery = self._scenery(time, eye) if backdrop is None else backdrop
-        centres = scenery["bounds"].reshape(-1, 2, 3).mean(axis=1)
+        low, high = scenery["bounds"][:, :3], scenery["bounds"][:, 3:]
+        centres = (low + high) / 2
         drawn = np.linalg.norm(centres[:, :2] - eye[:2], axis=1) < SIGHT
         voxels, voxel_boxes, index_from_flat = _NO_VOXELS, None, np.eye(4)
         floor = None
@@ -258,8 +214,7 @@ class World:
             index_from_flat = grid.INDEX_FROM_EGO @ pose.invert(flat_from_world @ self.grids[nearest].world_from_ego)
             if backdrop is None:
                 cells = pose.apply(index_from_flat, centres)[:, :2]
-                reach = np.ptp(scenery["bounds"].reshape(-1, 2, 3), axis=1)[:, :2].max(axis=1, keepdims=True)
-                reach = np.maximum(reach / 2 / grid.VOXEL, 10)
+                reach = np.maximum((high - low)[:, :2].max(axis=1, keepdims=True) / 2 / grid.VOXEL, 10)
                 drawn &= ((cells < -reach) | (cells > grid.SHAPE[:2] + reach)).any(axis=1)
         flat_from_box = flat_from_world @ world_from_box
         if backdrop is None:
@@ -269,18 +224,8 @@ class World:
         lamps = lit_lamps(tree, self.light)
         pools = gather_pools(lamps, eye) if self.light.darkness and backdrop is None else NO_POOLS
         stage = Stage(tree, ground, self.light, pools, voxels, index_from_flat, pose.invert(flat_from_ego))
-        return Moment(
-            time,
-            stage,
-            flat_from_world,
-            world_from_ego,
-            agents,
-            flat_from_box,
-            voxel_boxes,
-            lamps,
-            self.precipitation,
-            velocity,
-        )
+        placed = flat_from_world, world_from_ego, agents, flat_from_box
+        return Moment(time, stage, *placed, voxel_boxes, lamps, self.precipitation, velocity)
 
 
 def _settle(

@@ -27,6 +27,8 @@ CLASSES = (
     "vegetation",
     "free",
 )
+VEHICLES = ("car", "truck", "bus", "construction_vehicle", "trailer", "motorcycle")
+"""Those with a motor."""
 OTHERS = 0
 ROAD, OTHER_FLAT, SIDEWALK, TERRAIN, MANMADE, VEGETATION, FREE = range(11, 18)
 """In a picture, FREE is the sky."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roadcast.errors import InputError
+from roadcast.geometry.trajectory import distances_along
 from roadcast.scene.routes import NEAR_LANE, lane_ahead, lane_behind, rows_along
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import EGO, USUAL_SIZES, Track
@@ -130,7 +131,7 @@ def in_lane(scene: Scene, track: Track, speed: float, when: float) -> Track:
         raise InputError(f"the {track.category} needs a lane, but none passes within {NEAR_LANE:g} m of that place")
     behind = lane_behind(scene.map, ahead, speed * (when - start))
     times = np.linspace(start, end, 2 + int(5 * (end - start)) * bool(speed))
-    travelled = np.abs(np.diff(behind)).sum() + speed * (times - when)
+    travelled = distances_along(behind)[-1] + speed * (times - when)
     return track.model_copy(update={"states": rows_along(np.r_[behind[::-1], ahead], times, travelled).tolist()})
 
 

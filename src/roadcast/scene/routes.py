@@ -8,11 +8,11 @@ import shapely
 from jaxtyping import Complex, Float
 
 from roadcast.errors import InputError
-from roadcast.geometry.trajectory import SPEED, Trajectory
+from roadcast.geometry.trajectory import SPEED, Trajectory, distances_along
 from roadcast.scene.roadmap import Lane, RoadMap
 from roadcast.scene.scene import Scene
 
-Line = Complex[np.ndarray, "points"]
+Points = Complex[np.ndarray, "points"]
 MAX_POINTS = 200
 NEAR_LANE = 2.5
 """Metres from a place to the centre of a lane that it is in."""
@@ -25,21 +25,17 @@ _ONCOMING = 1.0  # metres that a lane counts as farther if it runs against us
 _INTERVAL = 0.1
 
 
-def _lengths(line: Line) -> Float[np.ndarray, "points"]:
-    return np.r_[0, np.abs(np.diff(line)).cumsum()]
-
-
-def _centre(lane: Lane) -> Line:
+def _centre(lane: Lane) -> Points:
     return np.array(lane.centre) @ [1, 1j]
 
 
-def points_along(line: Line, distances: Float[np.ndarray, "n"]) -> Complex[np.ndarray, "n"]:
+def points_along(line: Points, distances: Float[np.ndarray, "n"]) -> Complex[np.ndarray, "n"]:
     """It goes straight on past its end."""
     line = line[np.r_[True, np.abs(np.diff(line)) > 1e-6]]
-    return scipy.interpolate.make_interp_spline(_lengths(line), line, k=1)(distances)
+    return scipy.interpolate.make_interp_spline(distances_along(line), line, k=1)(distances)
 
 
-def lane_ahead(road: RoadMap, place: complex, length: float, heading: float | None = None) -> Line | None:
+def lane_ahead(road: RoadMap, place: complex, length: float, heading: float | None = None) -> Points | None:
     """The centre of the lane at a place, from there on for `length` metres or until the lanes end; or None.
 
     It takes the straightest branches. With a `heading`, the lane must run roughly that way, or is followed backwards.
@@ -52,22 +48,24 @@ def lane_ahead(road: RoadMap, place: complex, length: float, heading: float | No
         line, at = _centre(lane), shape.project(point)
         here, next_to_it = points_along(line, at + np.array([0, 0.5]))
         turn = 0 if heading is None else abs(np.angle((next_to_it - here) * np.exp(-1j * heading)))
+        along = distances_along(line)
         if turn < _JOINABLE:
-            found.append((gap, [here, next_to_it, *line[_lengths(line) > at + 0.5]], lane.successors))
+            found.append((gap, [here, next_to_it, *line[along > at + 0.5]], lane.successors))
         elif turn > np.pi - _JOINABLE:
-            found.append((gap + _ONCOMING, [here, 2 * here - next_to_it, *line[_lengths(line) < at - 0.5][::-1]], []))
+            found.append((gap + _ONCOMING, [here, 2 * here - next_to_it, *line[along < at - 0.5][::-1]], []))
     if not found:
         return None
     _, points, successors = min(found, key=lambda option: option[0])
     ahead, unused = np.array(points), {lane.id: lane for lane in road.lanes}
-    while _lengths(ahead)[-1] < length and (branches := [unused[name] for name in successors if name in unused]):
+    while distances_along(ahead)[-1] < length and not unused.keys().isdisjoint(successors):
+        branches = [unused[name] for name in successors if name in unused]
         facing = np.conj(ahead[-1] - ahead[-2])
         lane = min(branches, key=lambda lane: abs(np.angle((_centre(lane)[-1] - ahead[-1]) * facing)))
         ahead, successors = np.r_[ahead, _centre(lane)[1:]], unused.pop(lane.id).successors
     return ahead
 
 
-def lane_behind(road: RoadMap, ahead: Line, length: float) -> Line:
+def lane_behind(road: RoadMap, ahead: Points, length: float) -> Points:
     """The way by which traffic comes to the start of a line along a lane, backwards from there."""
     feeding: dict[str, list[str]] = {lane.id: [] for lane in road.lanes}
     for lane in road.lanes:
@@ -82,9 +80,9 @@ def lane_behind(road: RoadMap, ahead: Line, length: float) -> Line:
     return ahead[:1] if behind is None else np.r_[ahead[0], behind[1:]]
 
 
-def _curve(points: Line) -> Line:
+def _curve(points: Points) -> Points:
     """Finely spaced, from the origin along x and through the points."""
-    knots = _lengths(np.r_[0, points])
+    knots = distances_along(np.r_[0, points])
     spline = scipy.interpolate.CubicSpline(knots, np.r_[0, points], bc_type=((1, 1), "natural"))
     return spline(np.linspace(0, knots[-1], 20 + int(5 * knots[-1])))
 
@@ -106,7 +104,7 @@ def path_through(scene: Scene, places: Sequence[complex]) -> Trajectory:
     if (np.abs(np.angle(steps[1:] * steps[:-1].conj())) * _TIGHTEST > np.abs(steps[1:])).any():
         raise InputError("a car cannot turn that sharply; give points that lie farther ahead, in the order of driving")
 
-    needed = _lengths(curve)[-1]
+    needed = distances_along(curve)[-1]
     duration = ego.end or needed / SPEED
     times = np.linspace(0, duration, max(2, round(duration / _INTERVAL) + 1))
     travelled = np.array([ego.travelled(time) for time in times]) - ego.travelled(0)
@@ -124,7 +122,7 @@ def path_through(scene: Scene, places: Sequence[complex]) -> Trajectory:
 
 
 def rows_along(
-    line: Line, times: Float[np.ndarray, "n"], travelled: Float[np.ndarray, "n"]
+    line: Points, times: Float[np.ndarray, "n"], travelled: Float[np.ndarray, "n"]
 ) -> Float[np.ndarray, "n 4"]:
     """Rows `t, x, y, heading` of something that has come so far along a line at each time."""
     reach = np.minimum(travelled + 1e-3, 1.0)  # a chord smooths the line's corners, and the start keeps its direction

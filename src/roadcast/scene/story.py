@@ -32,6 +32,11 @@ class Story(Record):
     licence: str | None = None
     """That of the model that drew the road."""
 
+    def events_of(self, agent: str, calls: list[str]) -> list[Event]:
+        """An agent's events in the order of its steps, which need not be the order of their starts."""
+        own = [event for event in self.events if event.agent == agent]
+        return [own.pop([event.call for event in own].index(call)) for call in calls]
+
     def starting_at(self, start: float) -> Self:
         events = [
             event.model_copy(update={"start": event.start - start, "end": event.end - start}) for event in self.events

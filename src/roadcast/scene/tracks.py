@@ -1,5 +1,6 @@
 """Things that move, as boxes over time."""
 
+import re
 from typing import Annotated, Self
 
 import numpy as np
@@ -90,6 +91,11 @@ class Track(Record):
         """The motion of the box's centre. Without `z`, the box stands on z = 0."""
         rows = np.array(self.states)
         return Trajectory(rows if self.has_height else np.column_stack([rows, np.full(len(rows), self.size[2] / 2)]))
+
+
+def short_id(name: str) -> str:
+    """The start of a dataset's token, which edits accept in its place. Other ids stay whole."""
+    return name[:8] if re.fullmatch("[0-9a-f-]{24,}", name) else name
 
 
 def box_from_ego(height: float, rear_axle_offset: float) -> pose.Pose:

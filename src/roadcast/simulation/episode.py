@@ -8,7 +8,8 @@ import shapely
 
 from roadcast.geometry import pose
 from roadcast.render.agents import GLANCE
-from roadcast.render.world import SIGHT, Snapshot, World
+from roadcast.render.moment import Snapshot
+from roadcast.render.world import SIGHT, World
 from roadcast.simulation.route import Route, StopLine
 from roadcast.traffic.checks import WHEELS
 from roadcast.traffic.live import LiveTraffic

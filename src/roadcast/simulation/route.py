@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Complex
 
+from roadcast.geometry.trajectory import distances_along
 from roadcast.scene.roadmap import Signal
 from roadcast.scene.scene import Scene
 from roadcast.traffic.network import Network
@@ -42,7 +43,7 @@ class Route:
         for index in range(1, len(places)):
             if ((places[index] - places[kept[-1]]) / directions[index]).real > _STRIDE:
                 kept.append(index)
-        driven = _length(places[kept])
+        driven = float(distances_along(places[kept])[-1])
         self.speed = float(max(np.quantile(speeds, 0.9), pace or _LEAST_SPEED))
         """Advised, in m/s."""
         self.rest = driven if speeds[-3:].mean() < _STANDING else None
@@ -51,10 +52,10 @@ class Route:
         end, direction = places[kept[-1]], directions[kept[-1]]
         onward = _along_lanes(network, end, direction, goal - driven + REACH) if network else np.empty(0, complex)
         points = np.r_[places[kept], onward]
-        self.goal = min(goal, max(_length(points) - 10, driven + 1)) if len(onward) else goal
+        self.goal = min(goal, max(float(distances_along(points)[-1]) - 10, driven + 1)) if len(onward) else goal
         direction = points[-1] - points[-2] if len(onward) else direction
         points = np.r_[points, points[-1] + direction / abs(direction) * (goal + 2 * REACH)]
-        along = np.r_[0, np.abs(np.diff(points)).cumsum()]
+        along = distances_along(points)
         self.points: Points = np.interp(np.arange(self.goal + REACH + 2 * _SEARCH), along, points)
         self.stop_lines = sorted(self._stop_lines(scene), key=lambda line: line.distance)
 
@@ -84,10 +85,6 @@ class Route:
     def at(self, distances: np.ndarray) -> Points:
         index = np.minimum(distances.astype(int), len(self.points) - 2)
         return self.points[index] + (distances - index) * (self.points[index + 1] - self.points[index])
-
-
-def _length(points: Points) -> float:
-    return float(np.abs(np.diff(points)).sum())
 
 
 def _along_lanes(network: Network, place: complex, direction: complex, metres: float) -> Points:

@@ -5,7 +5,9 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from roadcast.traffic import drivers
+from roadcast.traffic import lane_choice
+from roadcast.traffic.contact import Box
+from roadcast.traffic.lineup import Lineup
 from roadcast.traffic.network import Network, Way
 from roadcast.traffic.roles import Role
 from roadcast.traffic.vehicles import NOWHERE, STEP, Agents
@@ -15,8 +17,11 @@ Act = Iterator[bool]
 
 
 class Actor:
-    def __init__(self, number: int, role: Role, agents: Agents, network: Network, company: dict[str, "Actor"]) -> None:
-        self.number, self.role, self.agents, self.network, self.company = number, role, agents, network, company
+    def __init__(
+        self, number: int, role: Role, agents: Agents, lineup: Lineup, network: Network, company: dict[str, "Actor"]
+    ) -> None:
+        self.number, self.role, self.company = number, role, company
+        self.agents, self.lineup, self.network = agents, lineup, network
         self.state: Any = agents[number]
         self.length, self.width = role.size[:2]
         self.pace = role.pace
@@ -37,6 +42,10 @@ class Actor:
     @property
     def direction(self) -> complex:
         return cmath.rect(1, self.state["heading"])
+
+    @property
+    def box(self) -> Box:
+        return self.state["x"], self.state["y"], self.state["heading"], self.length, self.width
 
     @property
     def point(self) -> int:
@@ -92,15 +101,14 @@ class Actor:
         return int(self.network.points[side][self.point]) if self.point >= 0 else -1
 
     def is_clear(self, point: int) -> bool:
-        return drivers.is_clear(self.network.points, self.agents, self.number, point)
+        return lane_choice.is_clear(self.network.points, self.agents, self.lineup, self.number, point)
 
     def shift(self, point: int, offset: float, seconds: float) -> Act:
         """Move over to an offset from a point's lane, in about so many seconds."""
         self.resume()
         speed = (self.speed + max(self.speed, min(self.state["wanted_speed"], self.speed + 3))) / 2
-        drivers.steer_to(
-            self.network.points, self.agents, self.number, point, offset, max(speed * seconds, 2 * self.length + 1)
-        )
+        metres = max(speed * seconds, 2 * self.length + 1)
+        lane_choice.steer_to(self.network.points, self.agents, self.number, int(point), float(offset), float(metres))
         yield from until(lambda: not self.shifting)
 
 

@@ -3,26 +3,16 @@
 import numpy as np
 from jaxtyping import Int
 
+from roadcast.geometry.curves import from_xy
 from roadcast.traffic import drivers
 from roadcast.traffic.casting import Cast
-from roadcast.traffic.extras import (
-    AROUND,
-    Sizes,
-    States,
-    as_seen,
-    clashes,
-    draw_sizes,
-    in_the_way,
-    is_near,
-    is_wanted,
-    spread,
-)
+from roadcast.traffic.extras import AROUND, Sizes, clashes, draw_sizes, in_the_way, is_near, is_wanted, spread
 from roadcast.traffic.lights import Lights
 from roadcast.traffic.network import Network
 from roadcast.traffic.points import SPACING
-from roadcast.traffic.roles import MIX
+from roadcast.traffic.roles import MIX, Role
 from roadcast.traffic.script import Kind
-from roadcast.traffic.vehicles import STEP, Agents, new_agents
+from roadcast.traffic.vehicles import STEP, Agents, States, new_agents, states_of
 
 _HEADWAYS = {"light": (6.0, 14.0), "normal": (2.2, 6.5), "heavy": (1.1, 1.7), "jam": (1.0, 1.5)}
 
@@ -37,17 +27,15 @@ def moving_traffic(
     places = points["x"] + 1j * points["y"]
     reach = AROUND + 0.6 * flow * len(rehearsal) * STEP
     free = np.flatnonzero(
-        is_near(places, rehearsal[:, 0], reach) & ~points["junction"] & is_wanted(cast, as_seen(rehearsal, places))
+        is_near(places, rehearsal[:, 0], reach) & ~points["junction"] & is_wanted(cast, places, rehearsal[:, 0])
     )
     least, most = ((7.5 + seconds * flow) / SPACING for seconds in _HEADWAYS[density])
     spots = free[spread(len(free), least, most, rng).astype(int)]
     lanes = points["lane"][spots]
     to_end = (network.last[lanes] - spots) * SPACING
     open_ended = np.array([bool(network.successors[lane]) for lane in lanes], bool)
-    spots, lanes, to_end = (
-        row[np.where(open_ended, to_end > 6, to_end > 160) & (spots > network.first[lanes] + 2)]
-        for row in (spots, lanes, to_end)
-    )
+    roomy = np.where(open_ended, to_end > 6, to_end > 160) & (spots > network.first[lanes] + 2)
+    spots, lanes, to_end = spots[roomy], lanes[roomy], to_end[roomy]
 
     kinds: list[Kind] = rng.choice(list(MIX), len(spots), p=list(MIX.values())).tolist()
     if cast.kind == "roundabout":
@@ -73,33 +61,26 @@ def _out_of_the_way(
 ) -> Int[np.ndarray, "kept"]:
     """Those that, driving on without the cast, would keep clear of it."""
     sizes = np.column_stack([agents["length"], agents["width"]])
-    start = np.column_stack([agents["x"], agents["y"], agents["heading"], np.ones(len(agents))])
     named = np.array([role.size[:2] for role in cast.order])
-    kept = ~clashes(
-        np.vstack([rehearsal[0], start])[None], np.add(np.vstack([named, sizes]), [2 + 0.6 * flow, 0]), len(named)
+    start, spaced = (
+        np.vstack([rehearsal[0], states_of(agents)]),
+        np.vstack([named, sizes]) + np.array([2 + 0.6 * flow, 0]),
     )
+    kept = ~clashes(start[None], spaced, len(named))
     trial = agents[kept]
     trial["picks_lanes"], trial["scripted"] = False, True
-    alone = drivers.coast(network.points, trial, lights.aspects[: len(rehearsal)], drivers.new_memory(len(trial)))
+    alone = drivers.coast(network.points, trial, lights.aspects[: len(rehearsal)])
     tops = np.abs(np.diff(rehearsal[..., :2] @ [1, 1j], axis=0)).max(axis=0) / STEP
-    margins = np.array(
-        [
-            (2, 22)
-            if role.on_foot and role.first("cross", "dart_out")
-            else (5 + 1.6 * top + max(top - 0.9 * flow, 0) ** 2, 0.5)
-            for role, top in zip(cast.order, tops, strict=True)
-        ]
-    )
-    pairs = in_the_way(rehearsal, named + margins, alone, sizes[kept])
+    margins = np.array([_margin(role, top, flow) for role, top in zip(cast.order, tops, strict=True)])
+    members, others = in_the_way(rehearsal, named + margins, alone, sizes[kept]).T
     # One that starts behind a member of the cast, in its lane, will simply follow it.
-    offsets = (
-        (alone[0, pairs[:, 1], :2] - rehearsal[0, pairs[:, 0], :2])
-        @ [1, 1j]
-        * np.exp(-1j * rehearsal[0, pairs[:, 0], 2])
-    )
-    leads = np.array(
-        [not role.first("reverse", "wrong_way", "collide") and not role.on_foot for role in cast.order] + [False]
-    )
-    follows = (offsets.real < -6 - flow) & (np.abs(offsets.imag) < 1) & leads[pairs[:, 0]]
-    behind_ego = np.isin(pairs[:, 1], pairs[follows & (pairs[:, 0] == 0), 1])  # and so behind all that the ego sees
-    return np.delete(np.flatnonzero(kept), pairs[~follows & ~behind_ego, 1])
+    offsets = from_xy(alone[0, others] - rehearsal[0, members]) * np.exp(-1j * rehearsal[0, members, 2])
+    leads = [not role.first("reverse", "wrong_way", "collide") and not role.on_foot for role in cast.order]
+    follows = (offsets.real < -6 - flow) & (np.abs(offsets.imag) < 1) & np.array([*leads, False])[members]
+    behind_ego = np.isin(others, others[follows & (members == 0)])  # and so behind all that the ego sees
+    return np.delete(np.flatnonzero(kept), others[~follows & ~behind_ego])
+
+
+def _margin(role: Role, top_speed: float, flow: float) -> tuple[float, float]:
+    """The length and width that one of the cast needs clear, beyond its own."""
+    return (2, 22) if role.crossing else (5 + 1.6 * top_speed + max(top_speed - 0.9 * flow, 0) ** 2, 0.5)

@@ -1,30 +1,21 @@
 """Parked cars and people on the pavements. They never meet the traffic, so they are not simulated."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 import shapely
 from jaxtyping import Complex, Float
 
+from roadcast.geometry.curves import from_xy, within
 from roadcast.geometry.trajectory import distances_along
 from roadcast.scene.roadmap import outlines_of, union
 from roadcast.traffic.casting import Cast
-from roadcast.traffic.extras import (
-    AROUND,
-    Sizes,
-    States,
-    as_seen,
-    clashes,
-    draw_sizes,
-    in_the_way,
-    is_near,
-    is_wanted,
-    spread,
-)
+from roadcast.traffic.extras import AROUND, Sizes, clashes, draw_sizes, in_the_way, is_near, is_wanted, spread
 from roadcast.traffic.network import SIGN, Network
 from roadcast.traffic.points import SPACING
 from roadcast.traffic.script import Kind
-from roadcast.traffic.vehicles import STEP
+from roadcast.traffic.vehicles import STEP, States
 
 _WALK = 1.35
 
@@ -33,31 +24,40 @@ def bystanders(
     cast: Cast, network: Network, take: States, take_sizes: Sizes, rng: np.random.Generator
 ) -> tuple[States, list[Kind], Sizes]:
     """Clear of everyone in a finished take."""
-    traffic, seconds = cast.script.traffic, np.arange(len(take))[:, None] * STEP
-    town = network.map.setting == "town"
-    parked = town and cast.script.road.parking is not False and (traffic.density != "none" or cast.script.road.parking)
-    bays = _parking_bays(network)[: None if parked else 0]
-    bays = bays[
-        is_near(bays[:, :2] @ [1, 1j], take[:, 0], AROUND) & is_wanted(cast, as_seen(take, bays[:, :2] @ [1, 1j]))
-    ]
-    sparsest = 40 if traffic.density == "light" else 4.5 if cast.script.road.parking else 11
-    bays = bays[spread(len(bays), 3.2, sparsest, rng).astype(int)]
+    traffic, town = cast.script.traffic, network.map.setting == "town"
+    bays = _parked(cast, network, take, rng)
     groups = [np.broadcast_to(bays, (len(take), *bays.shape))]
-    peopled = town and traffic.pedestrians and traffic.density != "none"
-    for direction, ring, along in _pavements(network) if peopled else ():
+    if town and traffic.pedestrians and traffic.density != "none":
+        groups += _walkers(network, take, rng)
+    states = np.pad(np.concatenate(groups, axis=1), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    kinds: list[Kind] = ["car"] * len(bays) + ["pedestrian"] * (states.shape[1] - len(bays))  # type: ignore[assignment]
+    sizes, named = draw_sizes(kinds, rng), len(cast.order)
+    margins = np.array([(1.5, 8) if role.crossing else (1.5, 0.2) for role in cast.order])
+    kept = ~clashes(np.hstack([take, states])[::2], np.vstack([take_sizes, sizes])[:, :2] + 0.3, len(take_sizes))
+    kept[in_the_way(take[:, :named], take_sizes[:named, :2] + margins, states, sizes[:, :2])[:, 1]] = False
+    return states[:, kept], [kind for kind, keep in zip(kinds, kept, strict=True) if keep], sizes[kept]
+
+
+def _parked(cast: Cast, network: Network, take: States, rng: np.random.Generator) -> Float[np.ndarray, "cars 3"]:
+    density, asked = cast.script.traffic.density, cast.script.road.parking
+    wanted = network.map.setting == "town" and (density != "none" if asked is None else asked)
+    bays = _parking_bays(network) if wanted else np.empty((0, 3))
+    places = from_xy(bays)
+    bays = bays[is_near(places, take[:, 0], AROUND) & is_wanted(cast, places, take[:, 0])]
+    sparsest = 40 if density == "light" else 4.5 if asked else 11
+    return bays[spread(len(bays), 3.2, sparsest, rng).astype(int)]
+
+
+def _walkers(network: Network, take: States, rng: np.random.Generator) -> Iterator[Float[np.ndarray, "steps people 3"]]:
+    """For each line along the pavements, those who keep to the pavement throughout."""
+    seconds = np.arange(len(take))[:, None] * STEP
+    for direction, ring, along in _pavements(network):
         starts = spread(along[-1], 7, 60, rng)
         starts = starts[is_near(np.interp(starts, along, ring), take[:, 0], 0.6 * AROUND)]
         walked = starts + direction * _WALK * seconds
         here, front = (np.interp((walked + step) % along[-1], along, ring) for step in (0, direction * 0.6))
-        walkers = np.stack([here.real, here.imag, np.unwrap(np.angle(front - here), axis=0)], axis=-1)
-        groups.append(walkers[:, shapely.contains_xy(_walkway(network), here.real[::20], here.imag[::20]).all(axis=0)])
-    states = np.pad(np.concatenate(groups, axis=1), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-    kinds: list[Kind] = ["car"] * len(bays) + ["pedestrian"] * (states.shape[1] - len(bays))  # type: ignore[assignment]
-    sizes, named = draw_sizes(kinds, rng), len(cast.order)
-    margins = np.array([(1.5, 8) if role.first("cross", "dart_out") else (1.5, 0.2) for role in cast.order])
-    kept = ~clashes(np.hstack([take, states])[::2], np.vstack([take_sizes, sizes])[:, :2] + 0.3, len(take_sizes))
-    kept[in_the_way(take[:, :named], take_sizes[:named, :2] + margins, states, sizes[:, :2])[:, 1]] = False
-    return states[:, kept], [kind for kind, keep in zip(kinds, kept, strict=True) if keep], sizes[kept]
+        states = np.stack([here.real, here.imag, np.unwrap(np.angle(front - here), axis=0)], axis=-1)
+        yield states[:, within(_walkway(network), here[::20]).all(axis=0)]
 
 
 @functools.lru_cache(maxsize=64)
@@ -75,7 +75,7 @@ def _parking_bays(network: Network) -> Float[np.ndarray, "bays 3"]:
         across = 1j * sign * np.exp(1j * outer["heading"])
         middle = outer["x"] + 1j * outer["y"] + across * (outer["width"] / 2 + 1.3)
         probes = middle + across * np.array([[1.0 + 2.4j], [1.0 - 2.4j], [2.6]])
-        inside = shapely.contains_xy(network.area, probes.real, probes.imag)
+        inside = within(network.area, probes)
         fits = inside[0] & inside[1] & ~inside[2]
         for crossing in network.crossings:
             fits &= np.abs(middle - complex(*crossing.centroid.coords[0])) > 6 + np.sqrt(crossing.area)

@@ -8,9 +8,8 @@ from roadcast.errors import InputError
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO, EGO_SIZE
 from roadcast.traffic.network import SIGN, other_side
-from roadcast.traffic.roads import JUNCTIONS
 from roadcast.traffic.roles import AT_JUNCTION, KINDS, PURSUITS, Role, Size
-from roadcast.traffic.script import ON_FOOT, Agent, RoadKind, Script
+from roadcast.traffic.script import JUNCTIONS, ON_FOOT, Agent, RoadKind, Script
 
 FLOWS = {"street": 10.5, "country": 17, "highway": 26, "on_ramp": 21, "off_ramp": 21, "roundabout": 8}
 _PACES = {"slow": 0.42, "normal": 1.0, "fast": 1.4}
@@ -42,7 +41,7 @@ class Cast:
                 role.place = "pavement_" + (self.roles[dart.behind].place.partition("_")[2] or keep)
 
     def _size(self, agent: Agent) -> Size:
-        length, width, height = (KINDS[agent.kind][1] * self.rng.uniform(0.96, 1.04, 3)).round(2).tolist()
+        length, width, height = (KINDS[agent.kind].size * self.rng.uniform(0.96, 1.04, 3)).round(2).tolist()
         return EGO_SIZE if agent.id == EGO else (length, width, height)
 
     def _flow(self) -> float:
@@ -54,8 +53,8 @@ class Cast:
         usual = min(usual, 5.5 if traffic.pace == "slow" else usual) * self.rng.uniform(0.92, 1.08)
         usual = {"jam": 2.2, "heavy": usual * (0.75 if traffic.pace == "normal" else 1)}.get(traffic.density, usual)
         for role in self.roles.values():
-            given, limit = role.agent.speed, KINDS[role.agent.kind][2]
-            if role.first("cross", "dart_out") and (within := self._cue_distance(role)):
+            given, limit = role.agent.speed, KINDS[role.agent.kind].top_speed
+            if role.crossing and (within := self._cue_distance(role)):
                 usual = min(usual, max(within / 3.2, 4))  # or the ego would be past before anyone reached its lane
             if role is self.ego or role.on_foot or role.agent.place not in (None, "same", "left", "right"):
                 continue
@@ -79,7 +78,7 @@ class Cast:
 
     def _set_speed(self, role: Role, usual: float) -> None:
         agent = role.agent
-        role.pace = agent.speed or min(usual, KINDS[agent.kind][2])
+        role.pace = agent.speed or min(usual, KINDS[agent.kind].top_speed)
         opening = agent.do[0] if agent.do else None
         change = role.first("accelerate", "brake", "cruise", "stop", "start")
         if agent.speed is None and change is not None:
@@ -105,8 +104,9 @@ class Cast:
             return f"cross_{step.side or self.rng.choice(list(SIGN))}"
         return f"{'kerb' if step.call == 'pull_out' else 'pavement'}_{step.side or self.keep}"
 
-    def _ego_cuts_in(self, aimed: Any) -> bool:
-        return any(step is aimed and step.call == "cut_in" for step in self.ego.agent.do)
+    def _is_egos(self, step: Any, *calls: str) -> bool:
+        """Whether this very step is one of the ego's, and one of these calls."""
+        return any(own is step and own.call in calls for own in self.ego.agent.do)
 
     def _default_place(self, role: Role, aimed: Any) -> str:
         if (cut := role.first("cut_in", "overtake", "follow", "change_lane")) and cut.call == "cut_in":
@@ -115,7 +115,7 @@ class Cast:
             for step in other.agent.do:
                 if getattr(step, "behind", None) == role.agent.id:
                     return f"kerb_{getattr(step, 'side', None) or self.keep}"
-        if self._ego_cuts_in(aimed):
+        if self._is_egos(aimed, "cut_in"):
             return other_side(aimed.side or other_side(self.keep))
         if aimed is not None and aimed.call == "yield" and self.kind in JUNCTIONS:
             across = getattr(self.ego.first("turn"), "direction", None) == other_side(self.keep)
@@ -126,37 +126,47 @@ class Cast:
         agent, aimed, base = role.agent, self._aimed_at(role), self.roles[role.base]
         role.place = agent.place or self._own_place(role) or self._default_place(role, aimed)
         if role.on_foot and role.first(*ON_FOOT) and not role.place.startswith("pavement"):
-            role.place = f"pavement_{role.place.rpartition('_')[2] if role.place.endswith(tuple(SIGN)) else self.keep}"
+            role.place = f"pavement_{role.side if role.side in SIGN else self.keep}"
         along = role.place in ("same", *SIGN) and base.lane is not None and not role.first("wrong_way")
         role.lane = (base.lane or 0) + SIGN.get(role.place, 0) if along else None
         self._choose_sides(role)
-        pace = base.pace if base.speed and not base.on_foot and base.lane is not None else self.ego.pace
-        own = role.first("cut_in", "overtake", "follow", "collide", "merge")
-        extra = {"cut_in": 2.0, "overtake": 6.0 * (base.speed > 0), "collide": 4.0 * along}.get(
-            own.call if own else "", 0
-        )
-        slower = along and aimed is not None and aimed.call in ("overtake", "collide", "cut_in") and own is None
-        slower &= any(step is aimed for step in self.ego.agent.do)
-        self._set_speed(
-            role, max(pace - (3 if aimed.call == "cut_in" else 6.5), 0.35 * pace) if slower else pace + extra
-        )
-        if agent.speed is None and role.first("wrong_way"):
-            role.speed = role.pace = min(role.pace, 12)
-        if agent.speed is None and along and not own and self._cue_distance(role) and role.speed:
-            role.speed = role.pace = max(pace - 3, pace / 2)  # or the ego would never get that near
-        if agent.speed is None and role.first("dart_out") and not role.first("walk_along"):
-            role.pace = max(role.pace, 3.2)
-        queues = self.ego.speed == 0 and self.kind in JUNCTIONS and role.first("turn") is not None and not own
-        if queues and along and agent.speed is None and (agent.ahead or 0) >= 0:
-            role.speed = 0
+        self._choose_speed(role, base, aimed)
         role.ahead = self._distance(role, base, aimed) if agent.ahead is None else agent.ahead
-        if agent.ahead is None and role.speed == 0 and not role.cover and base is self.ego:
-            role.ahead += self._driven_before(role)
-        if agent.ahead is None and role.first("cross", "dart_out"):
-            role.ahead += role.lead_up(("cross", "dart_out")) * self.ego.pace / role.pace
-        if agent.ahead is None and role.ahead > 0 and (within := self._cue_distance(role)):
-            role.ahead = max(role.ahead, within + 1.5 * self.ego.pace * (1 + (role.place == "oncoming")))
+        if agent.ahead is None:
+            self._allow_for_earlier_steps(role, base)
         self._make_room(role, base)
+
+    def _choose_speed(self, role: Role, base: Role, aimed: Any) -> None:
+        """Faster than its base if it is to catch that up, and slower if the ego is to catch it up."""
+        agent, along = role.agent, role.lane is not None
+        pace = base.pace if base.speed and not base.on_foot and base.lane is not None else self.ego.pace
+        own = role.first(*PURSUITS, "merge")
+        if own:
+            extra = {"cut_in": 2.0, "overtake": 6.0 * (base.speed > 0), "collide": 4.0 * along}.get(own.call, 0)
+            self._set_speed(role, pace + extra)
+        elif along and self._is_egos(aimed, "overtake", "collide", "cut_in"):
+            self._set_speed(role, max(pace - (3 if aimed.call == "cut_in" else 6.5), 0.35 * pace))
+        else:
+            self._set_speed(role, pace)
+        if agent.speed is not None:
+            return
+        if role.first("wrong_way"):
+            role.speed = role.pace = min(role.pace, 12)
+        if along and not own and self._cue_distance(role) and role.speed:
+            role.speed = role.pace = max(pace - 3, pace / 2)  # or the ego would never get that near
+        if role.first("dart_out") and not role.first("walk_along"):
+            role.pace = max(role.pace, 3.2)
+        queues = self.ego.speed == 0 and self.kind in JUNCTIONS and role.first("turn") and not own
+        if queues and along and (agent.ahead or 0) >= 0:
+            role.speed = 0
+
+    def _allow_for_earlier_steps(self, role: Role, base: Role) -> None:
+        if role.speed == 0 and not role.cover and base is self.ego:
+            role.ahead += self._driven_before(role)
+        if role.crossing:
+            role.ahead += role.lead_up(("cross", "dart_out")) * self.ego.pace / role.pace
+        if role.ahead > 0 and (within := self._cue_distance(role)):
+            role.ahead = max(role.ahead, within + 1.5 * self.ego.pace * (1 + (role.place == "oncoming")))
 
     def _driven_before(self, role: Role) -> float:
         """How far the ego drives in other manoeuvres before the one that concerns this agent."""
@@ -201,7 +211,7 @@ class Cast:
             return -half - 2 * role.pace
         if aimed is not None and aimed.call == "collide" and self.ego.first("reverse"):
             return -half - 4
-        if role.first("cross", "dart_out"):
+        if role.crossing:
             far_side = not role.place.endswith(self.keep)
             to_lane = 2.5 + far_side * (6.8 * (self.script.road.lanes or 1) - 1)
             driving = self.ego.speed or self.ego.first("pull_out") or role.first("dart_out")
@@ -219,7 +229,7 @@ class Cast:
             gap = getattr(own, "gap", None) or (4 + 0.7 * pace) * jitter
             closes = own.call == "collide" or base.speed == 0
             return -half - gap - (2.5 * (role.pace - base.speed) + role.size[0] * (base.speed == 0)) * closes
-        if role.place == "ramp" or self._ego_cuts_in(aimed):
+        if role.place == "ramp" or self._is_egos(aimed, "cut_in"):
             return 16 * jitter if role.place == "ramp" else 0
         if role.lane != base.lane:
             return 0 if own else half + 4 + 0.3 * pace if role.first("change_lane") else self.rng.uniform(0, 3)

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 from jaxtyping import Bool, Float, Int
 
-from roadcast.jit import kernel
+from roadcast.geometry.curves import within
+from roadcast.jit import lean_kernel
+from roadcast.scene.classes import VEHICLES
 from roadcast.scene.scene import Scene
+from roadcast.scene.tracks import short_id
 from roadcast.traffic.contact import touching
 from roadcast.traffic.network import Network
 from roadcast.traffic.points import Cells, Points, nearest
 
-VEHICLES = ("car", "truck", "bus", "construction_vehicle", "trailer", "motorcycle")
 LIMITS = {"acceleration": 9.5, "sideways acceleration": 8.0, "curvature": 0.5}
 """m/s^2, m/s^2 and 1/m."""
 _INTERVAL, _MOST_STEPS = 0.1, 6000
@@ -28,7 +29,7 @@ class Fault(NamedTuple):
     what: str
 
     def __str__(self) -> str:
-        return f"{' and '.join(self.tracks)} {self.what} at {self.time:.1f} s"
+        return f"{' and '.join(map(short_id, self.tracks))} {self.what} at {self.time:.1f} s"
 
 
 class _Rows(NamedTuple):
@@ -106,9 +107,8 @@ def _crashes(scene: Scene) -> dict[frozenset[str], float]:
 
 def _collisions(scene: Scene, rows: _Rows) -> Iterator[Fault]:
     pairs, asked = touching(rows.step, rows.boxes), _crashes(scene)
-    for one, two in (
-        pairs[np.unique(np.sort(rows.track[pairs], axis=1), axis=0, return_index=True)[1]] if len(pairs) else ()
-    ):
+    earliest = np.unique(np.sort(rows.track[pairs], axis=1), axis=0, return_index=True)[1]
+    for one, two in pairs[earliest]:
         names = scene.tracks[rows.track[one]].id, scene.tracks[rows.track[two]].id
         if frozenset(names) not in asked:
             yield Fault(names, float(rows.time[one]), "collided")
@@ -119,17 +119,15 @@ def _off_road(rows: _Rows, network: Network) -> Int[np.ndarray, "faulty"]:
     chosen = np.flatnonzero(rows.vehicle & rows.moved)
     x, y, heading, length, width = rows.boxes[chosen].T
     wheels = x + 1j * y + np.exp(1j * heading) * (WHEELS.real * length + 1j * WHEELS.imag * width)
-    return chosen[~shapely.contains_xy(network.area, wheels.real, wheels.imag).all(axis=0)]
+    return chosen[~within(network.area, wheels).all(axis=0)]
 
 
-@kernel
-def _opposes(points: Points, cells: Cells, boxes: Float[np.ndarray, "n 5"]) -> Bool[np.ndarray, "n"]:
+@lean_kernel
+def _find_opposed(points: Points, cells: Cells, boxes: Float[np.ndarray, "n 5"], found: Bool[np.ndarray, "n"]) -> None:
     """Whether each box is in a lane that runs against it, and in none that does not."""
-    found = np.zeros(len(boxes), np.bool_)
     for row, box in enumerate(boxes):
-        if nearest(points, cells, box[0], box[1], box[2], 1.6)[1] > 2.4:
-            found[row] = nearest(points, cells, box[0], box[1], box[2] + np.pi, 0.8)[1] < 1.7
-    return found
+        astray = nearest(points, cells, box[0], box[1], box[2], 1.6)[1] > 2.4
+        found[row] = astray and nearest(points, cells, box[0], box[1], box[2] + np.pi, 0.8)[1] < 1.7
 
 
 def _wrong_way(scene: Scene, rows: _Rows, network: Network) -> Int[np.ndarray, "faulty"]:
@@ -138,10 +136,11 @@ def _wrong_way(scene: Scene, rows: _Rows, network: Network) -> Int[np.ndarray, "
     for event in scene.story.events if scene.story else ():
         if event.call in _AGAINST_TRAFFIC and event.agent in numbers:
             lasting = event.call in ("wrong_way", "collide")
-            chosen &= (rows.track != numbers[event.agent]) | (
-                ~((event.start <= rows.time) & (rows.time <= event.end + 3)) & (not lasting)
-            )
-    return np.flatnonzero(chosen)[_opposes(network.points, network.cells, rows.boxes[chosen])]
+            excused = lasting | (event.start <= rows.time) & (rows.time <= event.end + 3)
+            chosen &= ~(excused & (rows.track == numbers[event.agent]))
+    opposed = np.empty(chosen.sum(), bool)
+    _find_opposed(network.points, network.cells, rows.boxes[chosen], opposed)
+    return np.flatnonzero(chosen)[opposed]
 
 
 def _dynamics(
@@ -159,10 +158,13 @@ def _dynamics(
     }
     judged = same & np.array([track.category in VEHICLES for track in scene.tracks])[owners[1:]]
     for names, time in _crashes(scene).items():
-        judged &= ~(
-            np.array([track.id in names for track in scene.tracks])[owners[1:]] & (np.abs(times[1:] - time) < 0.35)
-        )
+        crashed = np.array([track.id in names for track in scene.tracks])[owners[1:]]
+        judged &= ~(crashed & (np.abs(times[1:] - time) < 0.35))
     for name, values in measures.items():
         faulty = np.flatnonzero(judged & (values > LIMITS[name]))
         for row in faulty[np.unique(owners[faulty], return_index=True)[1]]:
-            yield Fault((scene.tracks[owners[row]].id,), float(times[row]), f"had a {name} of {values[row]:.1f}")
+            yield Fault(
+                (scene.tracks[owners[row]].id,),
+                float(times[row]),
+                f"had {'an' if name == 'acceleration' else 'a'} {name} of {values[row]:.1f}",
+            )

@@ -5,14 +5,15 @@ import math
 import numpy as np
 from jaxtyping import Float, Int
 
-from roadcast.jit import kernel
+from roadcast.jit import helper, lean_kernel
+from roadcast.traffic.lineup import slanted
 from roadcast.traffic.points import norm
 
 Box = tuple[float, float, float, float, float]
 """x, y, heading, length, width."""
 
 
-@kernel
+@lean_kernel
 def overlap(a: Box, b: Box) -> bool:
     """No side of either box separates them."""
     cos, sin = abs(math.cos(a[2] - b[2])), abs(math.sin(a[2] - b[2]))
@@ -25,31 +26,39 @@ def overlap(a: Box, b: Box) -> bool:
     return True
 
 
-@kernel
+@lean_kernel
 def _sweep(
-    steps: Int[np.ndarray, "n"], along: Float[np.ndarray, "n"], boxes: Float[np.ndarray, "n 5"]
-) -> Int[np.ndarray, "m 2"]:
-    pairs = [(0, 0)][:0]
-    widest = (boxes[:, 3] + boxes[:, 4]).max()
+    keys: Float[np.ndarray, "n"], boxes: Float[np.ndarray, "n 5"], farthest: float, found: Int[np.ndarray, "room 2"]
+) -> int:
+    """Counts the pairs, and lists as many as there is room for. No box reaches beyond `farthest` from its centre."""
+    count = 0
     for i in range(len(boxes)):
-        a = boxes[i]
+        a = _box(boxes[i])
+        last = keys[i] + norm(a[3], a[4]) / 2 + farthest
         for j in range(i + 1, len(boxes)):
-            b = boxes[j]
-            if steps[j] != steps[i] or along[j] - along[i] > widest:
+            if keys[j] > last:
                 break
-            near = 2 * norm(a[0] - b[0], a[1] - b[1]) < a[3] + a[4] + b[3] + b[4]
-            if near and overlap((a[0], a[1], a[2], a[3], a[4]), (b[0], b[1], b[2], b[3], b[4])):
-                pairs.append((i, j))
-    found = np.empty((len(pairs), 2), np.int64)
-    for row, (i, j) in enumerate(pairs):
-        found[row, 0], found[row, 1] = i, j
-    return found
+            b = _box(boxes[j])
+            if 2 * norm(a[0] - b[0], a[1] - b[1]) < a[3] + a[4] + b[3] + b[4] and overlap(a, b):
+                if count < len(found):
+                    found[count, 0], found[count, 1] = i, j
+                count += 1
+    return count
+
+
+@helper
+def _box(row: Float[np.ndarray, "5"]) -> Box:
+    return row[0], row[1], row[2], row[3], row[4]
 
 
 def touching(steps: Int[np.ndarray, "n"], boxes: Float[np.ndarray, "n 5"]) -> Int[np.ndarray, "pairs 2"]:
     """The pairs of rows that overlap at the same step, the earliest first."""
+    found = np.empty((len(boxes), 2), int)
     if not len(boxes):
-        return np.empty((0, 2), int)
-    along = 0.8 * boxes[:, 0] + 0.6 * boxes[:, 1]  # roads seldom run square to this
-    order = np.argsort(steps * (np.ptp(along) + 1) + along)
-    return order[_sweep(steps[order], along[order], boxes[order])]
+        return found
+    along, farthest = slanted(boxes[:, 0], boxes[:, 1]), np.hypot(boxes[:, 3].max(), boxes[:, 4].max()) / 2
+    keys = steps * (np.ptp(along) + 2 * farthest + 1) + along  # each step has a stretch of its own
+    order = np.argsort(keys)
+    while (count := _sweep(keys[order], boxes[order], farthest, found)) > len(found):
+        found = np.empty((count, 2), int)
+    return order[found[:count]]

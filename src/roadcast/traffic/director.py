@@ -15,7 +15,7 @@ from roadcast.traffic.background import moving_traffic
 from roadcast.traffic.bystanders import bystanders
 from roadcast.traffic.casting import Cast
 from roadcast.traffic.checks import faults_of
-from roadcast.traffic.extras import Sizes, States
+from roadcast.traffic.extras import Sizes
 from roadcast.traffic.lights import Lights, with_signals
 from roadcast.traffic.network import Network
 from roadcast.traffic.performance import Unfinished, perform
@@ -24,7 +24,7 @@ from roadcast.traffic.roles import KINDS
 from roadcast.traffic.script import Colour, Kind, Script
 from roadcast.traffic.siting import control_of, expected_seconds, layout_for, road_kind
 from roadcast.traffic.staging import Misfit, Stage, stage
-from roadcast.traffic.vehicles import STEP, Agents, new_agents
+from roadcast.traffic.vehicles import STEP, Agents, States, new_agents
 
 MAX_DRAWS = 40
 _RETAKES = 3  # of one draw, each without the background vehicles that were at fault
@@ -88,6 +88,11 @@ def is_background(track_id: str) -> bool:
     return "." in track_id
 
 
+def number_of(background_id: str) -> int:
+    """Its place among the cast, the moving traffic and the bystanders, in that order."""
+    return int(background_id.partition(".")[2])
+
+
 def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: int) -> Production:
     script, named = cast.script, len(cast.order)
     lights = Lights(cast, network, staged, 1.5 * expected_seconds(cast) + 15)
@@ -106,20 +111,16 @@ def _attempt(cast: Cast, network: Network, staged: Stage, story: Story, seed: in
         )
         if not (faults := faults_of(scene, network)):
             return Production(scene, cast, network, staged, background)
-        culprits = [
-            [int(name.split(".")[1]) - named for name in fault.tracks if is_background(name)] for fault in faults
-        ]
+        culprits = [[number_of(name) for name in fault.tracks if is_background(name)] for fault in faults]
         if not all(culprits):
             break
-        if all(max(numbers) >= len(background) for numbers in culprits):  # nobody reacts to bystanders
-            left_out = {max(numbers) + named for numbers in culprits}
+        driven = named + len(background)
+        if min(left_out := set(map(max, culprits))) >= driven:  # nobody reacts to bystanders
             kept = [
-                track
-                for track in scene.tracks
-                if not is_background(track.id) or int(track.id.split(".")[1]) not in left_out
+                track for track in scene.tracks if not is_background(track.id) or number_of(track.id) not in left_out
             ]
             return Production(scene.model_copy(update={"tracks": kept}), cast, network, staged, background)
-        background["present"][[numbers[0] for numbers in culprits if numbers[0] < len(background)]] = False
+        background["present"][[numbers[0] - named for numbers in culprits if numbers[0] < driven]] = False
     raise _Faulty(faults[0])
 
 
@@ -149,7 +150,7 @@ def _track(
     states = (rows[[0, -1]] if standing else rows).tolist()
     return Track.model_construct(
         id=name,
-        category=KINDS[kind][0],
+        category=KINDS[kind].category,
         size=tuple(size.tolist()),
         states=states,
         colour=_COLOURS.get(colour),

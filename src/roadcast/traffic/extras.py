@@ -7,8 +7,8 @@ from roadcast.traffic.casting import Cast
 from roadcast.traffic.contact import touching
 from roadcast.traffic.roles import KINDS
 from roadcast.traffic.script import Kind
+from roadcast.traffic.vehicles import States
 
-States = Float[np.ndarray, "steps agents 4"]
 Sizes = Float[np.ndarray, "agents 3"]
 AROUND = 95.0
 """Metres from the ego's path within which they start."""
@@ -16,7 +16,7 @@ _STRIDE = 4  # steps between tests
 
 
 def draw_sizes(kinds: list[Kind], rng: np.random.Generator) -> Sizes:
-    usual = np.array([KINDS[kind][1] for kind in kinds]).reshape(-1, 3)
+    usual = np.array([KINDS[kind].size for kind in kinds]).reshape(-1, 3)
     return (usual * rng.uniform(0.95, 1.05, usual.shape)).round(2)
 
 
@@ -67,12 +67,9 @@ def in_the_way(
     return np.maximum(pairs, [-1, 0])
 
 
-def is_wanted(cast: Cast, seen: Complex[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
+def is_wanted(cast: Cast, places: Complex[np.ndarray, "n"], ego: Float[np.ndarray, "steps 4"]) -> Bool[np.ndarray, "n"]:
     """Whether places, as the ego sees them at the start, are where the script wants vehicles."""
+    x, y, heading, _ = ego[0]
+    seen = (places - complex(x, y)) * np.exp(-1j * heading)
     tests = {"ahead": seen.real > 4, "behind": seen.real < -4, "left": seen.imag > 1.5, "right": seen.imag < -1.5}
     return np.all([np.ones(len(seen), bool), *(tests[where] for where in cast.script.traffic.where)], axis=0)
-
-
-def as_seen(rehearsal: States, places: Complex[np.ndarray, "n"]) -> Complex[np.ndarray, "n"]:
-    x, y, heading, _ = rehearsal[0, 0]
-    return (places - complex(x, y)) * np.exp(-1j * heading)

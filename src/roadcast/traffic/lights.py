@@ -18,7 +18,8 @@ from roadcast.traffic.vehicles import STEP
 
 _AMBER, _ALL_RED, _GREEN = 2.5, 1.5, 18.0
 _CODES = {"green": GO, "amber": AMBER, "red": RED}
-States = list[tuple[float, Aspect]]
+Phases = list[tuple[float, Aspect]]
+"""From which time on a light shows what."""
 
 
 def light_of(cast: Cast) -> Light:
@@ -51,44 +52,36 @@ def with_signals(network: Network, control: Control) -> Network:
     return Network(road.model_copy(update={"signals": signals}))
 
 
+def _phases(cast: Cast, stage: Stage, seconds: float) -> tuple[Phases, Phases]:
+    """Of the ego's light, and of those across its way."""
+    light, ego, story = light_of(cast), cast.ego, expected_seconds(cast) + 6
+    arrival = stage.to_line / ego.pace + ego.pace / 3.6 if ego.speed else 0
+    waiting = sum(getattr(step, "seconds", 0) for step in ego.agent.do if step.call == "wait")
+    waiting += 4 * any(role.place.startswith("cross") or role.first("cross") for role in cast.order)
+    change = {"turns_green": max(arrival + max(waiting, 1.5) - _AMBER - _ALL_RED, -2.5), "turns_red": 0.3}
+    time, green = change.get(light, story), light in ("green", "turns_red")
+    phases: tuple[Phases, Phases] = [(-10.0, "green" if green else "red")], [(-10.0, "red" if green else "green")]
+    while time < seconds:
+        time = round(time, 1)
+        phases[not green].extend([(time, "amber"), (time + _AMBER, "red")])
+        phases[green].append((time + _AMBER + _ALL_RED, "green"))
+        time, green = time + max(_GREEN, story - time), not green
+    return phases
+
+
 class Lights:
     def __init__(self, cast: Cast, network: Network, stage: Stage, seconds: float) -> None:
         """`seconds` is the longest that the scene may last."""
-        self.signals = network.map.signals
-        light, ego, story = light_of(cast), cast.ego, expected_seconds(cast) + 6
-        arrival = stage.to_line / ego.pace + ego.pace / 3.6 if ego.speed else 0
-        waiting = sum(getattr(step, "seconds", 0) for step in ego.agent.do if step.call == "wait")
-        waiting += 4 * any(role.place.startswith("cross") or role.first("cross") for role in cast.order)
-        change = {"turns_green": max(arrival + max(waiting, 1.5) - _AMBER - _ALL_RED, -2.5), "turns_red": 0.3}
-        time, green = change.get(light, story), light in ("green", "turns_red")
-        self.phases: tuple[States, States] = (
-            [(-10.0, "green" if green else "red")],
-            [(-10.0, "red" if green else "green")],
-        )
-        while time < seconds:
-            time = round(time, 1)
-            self.phases[not green].extend([(time, "amber"), (time + _AMBER, "red")])
-            self.phases[green].append((time + _AMBER + _ALL_RED, "green"))
-            time, green = time + max(_GREEN, story - time), not green
-        heading = (
-            stage.agents[0]["heading"]
-            if stage.approach is None
-            else network.points["heading"][network.last[stage.approach]]
-        )
-        self.crossing = [abs(math.cos(signal.heading - heading)) < 0.7 for signal in self.signals]
-        times = np.arange(round(seconds / STEP) + 1) * STEP
-        shown = [
-            np.array([_CODES[aspect] for _, aspect in states])[
-                np.searchsorted([at for at, _ in states], times, "right") - 1
-            ]
-            for states in self.phases
-        ]
-        columns = [
-            2 + (signal.kind == "stop") if signal.kind != "light" else int(crossing)
-            for signal, crossing in zip(self.signals, self.crossing, strict=True)
-        ]
-        table = np.column_stack([*shown, np.full(len(times), GO), np.full(len(times), STOP_SIGN)])
-        self.aspects: Int[np.ndarray, "steps signals"] = np.ascontiguousarray(table[:, columns])
+        self.signals, self.phases = network.map.signals, _phases(cast, stage, seconds)
+        entering = stage.agents[0] if stage.approach is None else network.points[network.last[stage.approach]]
+        self.crossing = [abs(math.cos(signal.heading - entering["heading"])) < 0.7 for signal in self.signals]
+        times, shown = np.arange(round(seconds / STEP) + 1) * STEP, []
+        for phases in self.phases:
+            starts, aspects = zip(*phases, strict=True)
+            shown.append(np.array([_CODES[aspect] for aspect in aspects])[np.searchsorted(starts, times, "right") - 1])
+        self.aspects: Int[np.ndarray, "steps signals"] = np.empty((len(times), len(self.signals)), int)
+        for column, signal, crossing in zip(self.aspects.T, self.signals, self.crossing, strict=True):
+            column[:] = {"light": shown[crossing], "stop": STOP_SIGN, "yield": GO}[signal.kind]
 
     def until(self, end: float) -> list[Signal]:
         """The map's signals, with their states up to a time."""

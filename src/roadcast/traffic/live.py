@@ -4,16 +4,15 @@ import math
 
 import numpy as np
 
-from roadcast.jit import kernel
+from roadcast.jit import lean_kernel
 from roadcast.scene.scene import Scene
 from roadcast.traffic.contact import overlap
-from roadcast.traffic.director import Production, is_background
-from roadcast.traffic.extras import States
+from roadcast.traffic.director import Production, is_background, number_of
 from roadcast.traffic.lights import Lights
 from roadcast.traffic.performance import Performance
 from roadcast.traffic.points import POINT, Points, norm
 from roadcast.traffic.replay import Replay, logged_states
-from roadcast.traffic.vehicles import NOWHERE, STEP, Agents, beside, move, new_agents
+from roadcast.traffic.vehicles import NOWHERE, STEP, Agents, States, beside, move, new_agents
 
 HORIZON = 5.0
 """Seconds beyond which no collision is foreseen."""
@@ -54,14 +53,14 @@ class LiveScript(LiveTraffic):
         scene, cast, self._network, stage, background = production
         assert scene.story
         self._show = Performance(cast, self._network, stage, background)
-        self._show.hand_over_ego(scene.story.events)
+        self._show.hand_over_ego(scene.story)
         lights = Lights(cast, self._network, stage, seconds + 1)
         self._aspects = lights.aspects
         scene = scene.model_copy(update={"map": scene.map.model_copy(update={"signals": lights.until(seconds)})})
-        numbers = [int(t.id.split(".")[1]) if is_background(t.id) else n for n, t in enumerate(scene.tracks)]
+        numbers = [number_of(t.id) if is_background(t.id) else n for n, t in enumerate(scene.tracks)]
         driven = [number for number in numbers if number < len(self._show.agents)]
         self._show.agents["present"] = np.isin(np.arange(len(self._show.agents)), driven)
-        self._crossing = np.flatnonzero([role.first("cross", "dart_out") is not None for role in cast.order])
+        self._crossing = np.flatnonzero([role.crossing is not None for role in cast.order])
         self._driven = np.array(driven[1:], int)
         super().__init__(scene, logged_states(scene, scene.tracks[len(driven) :], seconds), len(driven))
         self.ego["speed"] = self._show.agents[0]["speed"]
@@ -98,7 +97,7 @@ def _offset(place: complex, origin: complex, direction: complex) -> float:
     return ((place - origin) / direction).imag
 
 
-@kernel
+@lean_kernel
 def _drive(no_lanes: Points, agents: Agents, curvature: float, acceleration: float) -> None:
     """Afterwards the ego's acceleration and curvature are those that its limits allowed."""
     ego = agents[0]
@@ -109,7 +108,7 @@ def _drive(no_lanes: Points, agents: Agents, curvature: float, acceleration: flo
     ego["curvature"] = (ego["heading"] - heading) / max(ego["odometer"] - odometer, 1e-6)
 
 
-@kernel
+@lean_kernel
 def _first_contact(agents: Agents) -> tuple[float, int]:
     """Whoever is behind the ego counts only on touching."""
     ego = agents[0]

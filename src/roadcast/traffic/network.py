@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from jaxtyping import Complex, Float
+from jaxtyping import Complex, Shaped
 
 from roadcast.errors import InputError
+from roadcast.geometry.curves import within
 from roadcast.scene.roadmap import RoadMap, Side, union
-from roadcast.traffic.points import POINT, SPACING, cells_of, link_sideways, nearest, walk
+from roadcast.traffic.points import BRANCHES, POINT, SPACING, cells_of, link_sideways, nearest, walk
 
 Places = Complex[np.ndarray, "n"]
 SIGN = {"left": 1, "right": -1}
@@ -48,12 +49,8 @@ class Network:
         shapely.prepare(self.area)
         number = {lane.id: index for index, lane in enumerate(road.lanes)}
         self._resample()
-        self.successors = [
-            sorted({number[name] for name in lane.successors if name in number}, key=lambda to: abs(self.turned[to]))[
-                :4
-            ]
-            for lane in road.lanes
-        ]
+        onward = ({number[name] for name in lane.successors if name in number} for lane in road.lanes)
+        self.successors = [sorted(lanes, key=lambda to: abs(self.turned[to]))[:BRANCHES] for lanes in onward]
         self.cells = cells_of(self.points)
         link_sideways(self.points, self.cells, float(SIGN[self.centre_side]))
         held = {
@@ -166,7 +163,13 @@ class Network:
         """How far the road reaches from a place in a unit direction."""
         metres = np.arange(0, 45, 0.1)
         probes = place + metres * direction
-        return float(metres[np.argmin(np.r_[shapely.contains_xy(self.area, probes.real, probes.imag)[:-1], False])])
+        return float(metres[np.argmin(np.r_[within(self.area, probes)[:-1], False])])
+
+    def kerb_offset(self, point: int, side: str, width: float) -> float:
+        """How far to the left of a lane's centre something of this width stands at the kerb on one side."""
+        place, direction = self.pose(point)
+        room = self.kerb_distance(place, 1j * SIGN[side] * direction) - width / 2 - 0.3
+        return SIGN[side] * min(max(room, 0), 3.6)
 
     @functools.cached_property
     def is_highway(self) -> bool:
@@ -210,5 +213,5 @@ class Network:
         return min(fitting, key=lambda way: round(abs(way.turned), 1) * (direction == "straight"), default=None)
 
     @functools.cached_property
-    def crossings(self) -> Float[np.ndarray, "n"]:
+    def crossings(self) -> Shaped[np.ndarray, "polygons"]:
         return np.array([area.polygon() for area in self.map.crossings])

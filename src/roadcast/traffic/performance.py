@@ -1,13 +1,12 @@
 """Running a script: starting each step at its cue while the simulation goes on."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from roadcast.scene.story import Event
+from roadcast.scene.story import Event, Story
 from roadcast.scene.tracks import EGO
 from roadcast.traffic import drivers
 from roadcast.traffic.actor import Act, Actor
@@ -18,19 +17,12 @@ from roadcast.traffic.manoeuvres import MANOEUVRES
 from roadcast.traffic.manoeuvres.pace import BRAKING
 from roadcast.traffic.network import Network
 from roadcast.traffic.staging import Stage
-from roadcast.traffic.vehicles import STEP, Agents
+from roadcast.traffic.vehicles import STEP, Agents, States, states_of
 
 SHORTEST, _AFTERMATH, _PAUSE = 5.0, 1.4, 1.1
 _PATIENCE = 12.0  # seconds after which one that keeps its distance counts as near
-_ROUTES = (
-    "turn",
-    "exit",
-    "oncoming",
-    "cross_traffic",
-    "run_red_light",
-    "wrong_way",
-    "reverse",
-)  # a crash comes during these
+# A crash comes during these, not after them.
+_ROUTES = ("turn", "exit", "oncoming", "cross_traffic", "run_red_light", "wrong_way", "reverse")
 _LEAD_IN = {
     "accelerate": 0.8, "brake": 1.2, "stop": 1.2, "change_lane": 0.8, "cut_out": 1.2, "swerve": 1.2, "start": 1.0,
     "pull_out": 0.8, "reverse": 0.6, "cut_in": 0.3, "overtake": 0.3,
@@ -43,8 +35,7 @@ class Unfinished(Exception):
 
 
 class Take(NamedTuple):
-    states: Float[np.ndarray, "steps agents 4"]
-    """x, y, heading and presence."""
+    states: States
     events: list[Event]
 
 
@@ -76,25 +67,26 @@ class _Part:
         if when.agent is not None and when.within is None:
             if self.launched - 1 in self.running and self.steps[self.launched - 1].call == "start":
                 return False
-            return _is_near(me, other.actor, self.steps[self.launched]) or time > _PATIENCE + max(
-                self.ends.values(), default=0
-            )
-        return (
-            when.time is not None or when.within is not None or self.launched == 0 or self.launched - 1 in self.starts
-        )
+            waited = time > _PATIENCE + max(self.ends.values(), default=0)
+            return waited or _is_near(me, other.actor, self.steps[self.launched])
+        timed = when.time is not None or when.within is not None
+        return timed or self.launched == 0 or self.launched - 1 in self.starts
+
+    def _lead_in(self, index: int) -> float:
+        """The seconds before a step that has no cue of its own."""
+        call = self.steps[index].call
+        if not index:
+            return _LEAD_IN.get(call, 0)
+        before = self.steps[index - 1].call
+        stood = before in ("stop", "stop_at_line", "park") and call != "wait"
+        return _PAUSE if stood or {before, call} <= {"change_lane", "cut_in", "cut_out"} else 0
 
     def advance(self, time: float, parts: dict[str, "_Part"]) -> None:
         while self.launched < len(self.steps):
             index, step = self.launched, self.steps[self.launched]
             during = step.call == "collide" and all(self.steps[earlier].call in _ROUTES for earlier in self.running)
             if self.actor.crashed or (self.cue is None and step.when is None and (during or not self.running)):
-                pauses = (
-                    index and self.steps[index - 1].call in ("stop", "stop_at_line", "park") and step.call != "wait"
-                )
-                pauses = pauses or (
-                    index and {self.steps[index - 1].call, step.call} <= {"change_lane", "cut_in", "cut_out"}
-                )
-                self.cue = time + (_PAUSE * pauses if index else _LEAD_IN.get(step.call, 0))
+                self.cue = time + self._lead_in(index)
             elif self.cue is None and step.when is not None and self._holds(step.when, time, parts):
                 self.cue = time + step.when.delay
             if self.cue is None or time < self.cue - 1e-6:
@@ -154,22 +146,21 @@ class Performance:
 
     def __init__(self, cast: Cast, network: Network, stage: Stage, background: Agents) -> None:
         self.network, self.agents = network, np.concatenate([stage.agents, background], dtype=stage.agents.dtype)
+        self._memory, self._after = drivers.new_memory(self.agents), np.empty((1, len(self.agents), 4))
         company: dict[str, Actor] = {}
         for number, role in enumerate(cast.order):
-            company[role.agent.id] = Actor(number, role, self.agents, network, company)
+            company[role.agent.id] = Actor(number, role, self.agents, self._memory.lineup, network, company)
             company[role.agent.id].way = stage.ways.get(number)
         for actor in company.values():
             _brief(actor, cast)
         self.parts = {name: _Part(actor) for name, actor in company.items()}
-        self.active, self.memory = list(self.parts.values()), drivers.new_memory(len(self.agents))
+        self.active = list(self.parts.values())
 
-    def hand_over_ego(self, events: Sequence[Event]) -> None:
+    def hand_over_ego(self, story: Story) -> None:
         """The ego's steps are not performed. Whoever waits for one gets the cue at its time in an earlier take."""
         ego = self.parts[EGO]
         self.active.remove(ego)
-        own = [event for event in events if event.agent == EGO]  # in order of their starts, unlike the steps
-        for index, step in enumerate(ego.steps):
-            event = own.pop([event.call for event in own].index(step.call))
+        for index, event in enumerate(story.events_of(EGO, ego.actor.role.agent.calls)):
             ego.starts[index], ego.ends[index] = event.start, event.end
 
     def cue(self, time: float) -> None:
@@ -181,24 +172,26 @@ class Performance:
             part.advance(time, self.parts)
         self.active = [part for part in self.active if not part.done]
 
-    def move(self, aspects: Int[np.ndarray, "signals"], tick: int) -> None:
-        drivers.step(self.network.points, self.agents, self.memory, aspects, tick)
+    def move(self, aspects: Int[np.ndarray, "signals"], tick: int) -> Float[np.ndarray, "agents 4"]:
+        """Returns the new states, which the next move overwrites."""
+        drivers.run(self.network.points, self.agents, self._memory, aspects[None], tick, self._after)
+        return self._after[0]
 
 
 def perform(cast: Cast, network: Network, stage: Stage, lights: Lights, background: Agents, least: float) -> Take:
     """Simulate until every step has ended, and for `least` seconds at any rate."""
     show = Performance(cast, network, stage, background)
     states = np.empty((len(lights.aspects), len(show.agents), 4))
-    end = max(least, SHORTEST)
+    end, state = max(least, SHORTEST), states_of(show.agents)
     for tick, aspects in enumerate(lights.aspects):
         time, active = round(tick * STEP, 6), show.active
-        drivers.record(show.agents, states[tick])
+        states[tick] = state
         show.cue(time)
         if active:
             end = max(end, time + _AFTERMATH * any(not part.steps or part.steps[-1].call != "wait" for part in active))
         elif time >= end - 1e-6 and tick % 2 == 0:
             return Take(states[: tick + 1], _events(show.parts))
-        show.move(aspects, tick)
+        state = show.move(aspects, tick)
     if not show.active:
         raise Unfinished("the last step ended too late")
     part = show.active[0]

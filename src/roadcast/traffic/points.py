@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int, Shaped
 
-from roadcast.jit import helper, kernel
+from roadcast.geometry.search import count_below
+from roadcast.jit import helper, lean_kernel
 
 SPACING = 2.0
 CELL = 8.0
+BRANCHES = 4
 _ROW = 2**26
 POINT = np.dtype(
     [
         *((name, np.float64) for name in ("x", "y", "heading", "cos", "sin", "width")),
         ("top_speed", np.float64),  # that its bend allows
         ("rank", np.float64),  # the seconds of head start that it gives to crossing traffic
-        ("next", np.int32, 4),  # the straightest first; -1 for none, as in the links below
+        ("next", np.int32, BRANCHES),  # the straightest first; -1 for none, as in the links below
         *((name, np.int32) for name in ("previous", "left", "right", "opposite", "lane", "signal")),
         ("junction", np.bool_),
     ],
@@ -53,10 +55,10 @@ def wrapped(angle: float) -> float:
 def _column(cells: Cells, x: float, y: float, column: int) -> tuple[int, int]:
     """The span of `cells.order` for three cells of a column beside a place."""
     key = (math.floor(x / CELL) + column) * _ROW + math.floor(y / CELL)
-    return np.searchsorted(cells.keys, key - 1), np.searchsorted(cells.keys, key + 2)  # type: ignore[return-value]
+    return count_below(cells.keys, key - 1), count_below(cells.keys, key + 2)
 
 
-@kernel
+@lean_kernel
 def nearest(points: Points, cells: Cells, x: float, y: float, heading: float, tolerance: float) -> tuple[int, float]:
     """The nearest point within a cell's width that runs within `tolerance` of a heading, and its distance; or -1."""
     found, least = -1, CELL**2
@@ -70,7 +72,7 @@ def nearest(points: Points, cells: Cells, x: float, y: float, heading: float, to
     return found, math.sqrt(least)
 
 
-@kernel
+@lean_kernel
 def link_sideways(points: Points, cells: Cells, centre_side: float) -> None:
     """Find each point's neighbours, and mark it as a junction if another lane crosses there.
 
@@ -100,7 +102,7 @@ def link_sideways(points: Points, cells: Cells, centre_side: float) -> None:
                     point["junction"] = True
 
 
-@kernel
+@lean_kernel
 def walk(points: Points, index: int, metres: float) -> int:
     """The point so far straight on, or back if negative; -1 if the lanes end first."""
     left = abs(metres)

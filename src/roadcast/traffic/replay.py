@@ -8,15 +8,15 @@ import shapely
 from jaxtyping import Float, Int
 
 from roadcast.errors import InputError
-from roadcast.jit import kernel
+from roadcast.jit import kernel, lean_kernel
 from roadcast.scene.roadmap import union
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import TOLERANCE, Track
 from roadcast.traffic.contact import overlap
-from roadcast.traffic.extras import States, clashes
+from roadcast.traffic.extras import clashes
 from roadcast.traffic.foresight import DISTANCE, X, Y, obstruction
 from roadcast.traffic.points import norm
-from roadcast.traffic.vehicles import MAX_BRAKING, NOWHERE, STEP, Agents, beside
+from roadcast.traffic.vehicles import MAX_BRAKING, NOWHERE, STATE, STEP, Agents, States, beside
 
 MAX_STATES = 5_000_000
 _STANDING = 1.0  # metres by which the boxes of a thing at rest may wander
@@ -73,7 +73,7 @@ class Replay:
         self.agents, self.numbers, self.states = agents, numbers, states
         self.clocks, self.rates = np.zeros(len(numbers)), np.ones(len(numbers))
         """In steps, and in steps a step."""
-        for column, name in enumerate(("x", "y", "heading", "present")):
+        for column, name in enumerate(STATE):
             agents[name][numbers] = states[0, :, column]
         strides = (states[1, :, :2] - states[0, :, :2]) @ [1, 1j]
         agents["speed"][numbers] = (strides * np.exp(-1j * states[0, :, 2])).real / STEP
@@ -122,7 +122,7 @@ def _pace(
         rates[k] = max(allowed, speed - MAX_BRAKING * STEP) / logged
 
 
-@kernel
+@lean_kernel
 def _advance(
     agents: Agents,
     numbers: Int[np.ndarray, "replayed"],

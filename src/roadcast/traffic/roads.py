@@ -10,14 +10,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import shapely
-from jaxtyping import Complex
 
+from roadcast.geometry.curves import Points
 from roadcast.scene.roadmap import Area, Lane, Line, RoadMap, Side, Signal, areas_of
-from roadcast.traffic.script import Control, RoadKind
+from roadcast.traffic.script import HIGHWAYS, JUNCTIONS, Control, RoadKind
 
-Points = Complex[np.ndarray, "n"]
-HIGHWAYS = ("highway", "on_ramp", "off_ramp")
-JUNCTIONS = ("crossroads", "t_junction", "roundabout")
 MERGING_LANE = 150.0
 _PARKING, _PAVEMENT, _CORNER, _BLOCK = 2.5, 3.8, 7.0, 100.0
 _RING, _RING_WIDTH = 17.0, 7.5

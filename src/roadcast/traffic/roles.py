@@ -1,7 +1,7 @@
 """An agent of a script, with all that the script left open decided."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from roadcast.scene.classes import Category
 from roadcast.scene.roadmap import Side
@@ -10,18 +10,31 @@ from roadcast.traffic.network import SIGN
 from roadcast.traffic.script import ON_FOOT, THINGS, Agent, Kind
 
 Size = tuple[float, float, float]
-KINDS: dict[Kind, tuple[Category, Size, float]] = {  # with the top of its usual speed
-    "car": ("car", USUAL_SIZES["car"], 60),
-    "van": ("car", (5.5, 2.0, 2.2), 60),
-    "truck": ("truck", USUAL_SIZES["truck"], 60),
-    "bus": ("bus", USUAL_SIZES["bus"], 60),
-    "construction_vehicle": ("construction_vehicle", USUAL_SIZES["construction_vehicle"], 14),
-    "motorcycle": ("motorcycle", USUAL_SIZES["motorcycle"], 60),
-    "bicycle": ("bicycle", USUAL_SIZES["bicycle"], 4.8),
-    "pedestrian": ("pedestrian", USUAL_SIZES["pedestrian"], 1.5),
-    "traffic_cone": ("traffic_cone", USUAL_SIZES["traffic_cone"], 1.5),
-    "barrier": ("barrier", USUAL_SIZES["barrier"], 1.5),
-    "obstacle": ("others", (1.0, 0.7, 0.7), 1.8),
+
+
+class Build(NamedTuple):
+    category: Category
+    size: Size
+    top_speed: float = 60
+    """Unless a script gives it another."""
+
+
+def _usual(category: Category, top_speed: float = 60) -> Build:
+    return Build(category, USUAL_SIZES[category], top_speed)
+
+
+KINDS: dict[Kind, Build] = {
+    "car": _usual("car"),
+    "van": Build("car", (5.5, 2.0, 2.2)),
+    "truck": _usual("truck"),
+    "bus": _usual("bus"),
+    "construction_vehicle": _usual("construction_vehicle", 14),
+    "motorcycle": _usual("motorcycle"),
+    "bicycle": _usual("bicycle", 4.8),
+    "pedestrian": _usual("pedestrian", 1.5),
+    "traffic_cone": _usual("traffic_cone", 1.5),
+    "barrier": _usual("barrier", 1.5),
+    "obstacle": Build("others", (1.0, 0.7, 0.7), 1.8),
 }
 MIX: dict[Kind, float] = {"car": 0.74, "van": 0.09, "truck": 0.08, "bus": 0.04, "motorcycle": 0.05}
 """The shares of ordinary traffic."""
@@ -53,6 +66,16 @@ class Role:
 
     def first(self, *calls: str) -> Any:
         return next((step for step in self.agent.do if step.call in calls), None)
+
+    @property
+    def crossing(self) -> Any:
+        """Its first step across the road on foot, or None."""
+        return self.first("cross", "dart_out")
+
+    @property
+    def side(self) -> str:
+        """Left or right, if its place has a side."""
+        return self.place.rpartition("_")[2]
 
     @property
     def on_foot(self) -> bool:

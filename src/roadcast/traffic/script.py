@@ -25,6 +25,8 @@ RoadKind = Literal["street", "country", "highway", "crossroads", "t_junction", "
 Control = Literal["lights", "stop", "priority", "none"]
 Light = Literal["green", "red", "turns_green", "turns_red"]
 
+HIGHWAYS = ("highway", "on_ramp", "off_ramp")
+JUNCTIONS = ("crossroads", "t_junction", "roundabout")
 THINGS = ("traffic_cone", "barrier", "obstacle")
 ON_FOOT = ("walk_along", "cross", "dart_out")
 _PACES = ("cruise", "accelerate", "brake", "stop", "wait", "start")
@@ -122,6 +124,10 @@ class Script(Record):
         """The ego, then the others."""
         ego = next((agent for agent in self.agents if agent.id == EGO), Agent(id=EGO))
         return [ego, *(agent for agent in self.agents if agent.id != EGO)]
+
+    @property
+    def calls(self) -> set[str]:
+        return {call for agent in self.agents for call in agent.calls}
 
     @model_validator(mode="before")
     @classmethod

@@ -7,18 +7,16 @@ import numpy as np
 from roadcast.errors import InputError
 from roadcast.traffic.casting import Cast
 from roadcast.traffic.network import SIGN, other_side
-from roadcast.traffic.roads import HIGHWAYS, JUNCTIONS, Layout
+from roadcast.traffic.roads import Layout
 from roadcast.traffic.roles import AT_JUNCTION, Role
-from roadcast.traffic.script import Control, RoadKind, Script
+from roadcast.traffic.script import HIGHWAYS, JUNCTIONS, Control, RoadKind, Script
 
 _SIGHT = 280.0
 
 
 def road_kind(script: Script) -> RoadKind:
     """The kind that its manoeuvres need; failing that, the one it names, or one that suits its speeds."""
-    calls = {call for agent in script.cast for call in agent.calls}
-    places = {agent.place for agent in script.cast}
-    road = script.road
+    road, calls, places = script.road, script.calls, {agent.place for agent in script.cast}
     junction = bool(calls & {*AT_JUNCTION} or places & {"cross_left", "cross_right"} or road.control or road.light)
     junction |= "stop_at_line" in calls and not road.crossing
     needs: dict[RoadKind, bool] = {
@@ -52,7 +50,7 @@ def ignored_settings(script: Script, built: bool) -> list[str]:
 
 def control_of(script: Script) -> Control | None:
     """How the script needs its junction to be controlled, if it cares."""
-    calls = {call for agent in script.cast for call in agent.calls}
+    calls = script.calls
     lit = script.road.light or "run_red_light" in calls or ("stop_at_line" in calls and not script.road.crossing)
     return script.road.control or ("lights" if lit else None)
 
@@ -63,8 +61,7 @@ def expected_seconds(cast: Cast) -> float:
 
 
 def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) -> Layout:
-    road, kind, roles = cast.script.road, cast.kind, cast.order
-    calls = {call for role in roles for call in role.agent.calls}
+    road, kind, roles, calls = cast.script.road, cast.kind, cast.order, cast.script.calls
     far_kerb = any(_uses_kerb(role, other_side(cast.keep)) for role in roles)
     opposed = bool(calls & {"oncoming", "u_turn"}) or any(role.place == "oncoming" for role in roles)
     one_way = kind in ("street", "country") and (road.one_way or (far_kerb and not opposed))
@@ -72,7 +69,7 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
         raise InputError("a built one-way road has no junction and no oncoming traffic")
     kerbside = bool(calls & {"park", "swerve", "u_turn"}) or any(role.place.startswith("kerb") for role in roles)
     kerbside |= any(role.size[0] > 7 and role.first("turn") for role in roles)  # for the room that it needs
-    walkers = any(role.first("cross", "dart_out") for role in roles)
+    walkers = any(role.crossing for role in roles)
     turns = [step.direction for step in cast.ego.agent.do if step.call == "turn"]
     if len(turns) > 2 or (len(turns) > 1 and kind == "roundabout"):
         raise InputError("a built road has two junctions or one roundabout at most; give a map with --road")
@@ -81,7 +78,7 @@ def layout_for(cast: Cast, rng: np.random.Generator, turns_from_any_lane: bool) 
     priority = calls & {"yield", *AT_JUNCTION[1:]} or len(roles) > 1
     return Layout(
         kind=kind,
-        lanes=_lanes(cast, calls, opposed, rng),
+        lanes=_lanes(cast, opposed, rng),
         lane_width=3.7 if kind in HIGHWAYS else (3.3, 3.5)[rng.integers(2)],
         reach=200 * math.ceil((_SIGHT + top * expected_seconds(cast)) / 200),
         curve=road.curve,
@@ -103,9 +100,9 @@ def _uses_kerb(role: Role, side: str) -> bool:
     return parks or (role.place == f"kerb_{side}" and bool(role.agent.do) and not role.first("wait"))
 
 
-def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator) -> int:
+def _lanes(cast: Cast, opposed: bool, rng: np.random.Generator) -> int:
     """In each direction."""
-    given, kind = cast.script.road.lanes, cast.kind
+    given, kind, calls = cast.script.road.lanes, cast.kind, cast.script.calls
     driving = [role for role in cast.order if role.lane is not None]
     borrows = given == 1 or (given is None and (kind == "country" or (opposed and kind == "street")))
     visited = [
@@ -116,9 +113,8 @@ def _lanes(cast: Cast, calls: set[str], opposed: bool, rng: np.random.Generator)
     where = [SIGN[side] for side in cast.script.traffic.where if side in SIGN]
     needed = max(visited + where) - min(visited + where) + 1
     if "u_turn" in calls and kind != "roundabout":
-        needed = max(
-            needed, *(2 + (role.size[0] > 5) + (role.size[0] > 9) for role in cast.order if role.first("u_turn"))
-        )
+        lengths = [role.size[0] for role in cast.order if role.first("u_turn")]
+        needed = max(needed, 2 + (max(lengths) > 5) + (max(lengths) > 9))
     if kind == "roundabout" and max(needed, given or 1) > 1:
         raise InputError("a built roundabout has one lane, which leaves no room for this script")
     if given and given < needed and "u_turn" not in calls:

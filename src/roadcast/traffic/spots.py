@@ -7,8 +7,8 @@ import shapely
 
 from roadcast.traffic.casting import Cast
 from roadcast.traffic.network import SIGN, Network, other_side
-from roadcast.traffic.roads import JUNCTIONS
 from roadcast.traffic.roles import AT_JUNCTION
+from roadcast.traffic.script import JUNCTIONS
 
 FEATURES = (*AT_JUNCTION, "stop_at_line", "exit", "merge")
 """The calls that tie an agent to the story's junction or ramp."""

@@ -8,8 +8,8 @@ import shapely
 
 from roadcast.traffic.casting import Cast
 from roadcast.traffic.network import SIGN, Network, Way
-from roadcast.traffic.roads import JUNCTIONS
 from roadcast.traffic.roles import Role
+from roadcast.traffic.script import JUNCTIONS
 from roadcast.traffic.siting import control_of, expected_seconds
 from roadcast.traffic.spots import FEATURES, candidate_spots
 from roadcast.traffic.vehicles import Agents, new_agents
@@ -95,18 +95,17 @@ class _Placer:
         if cast.kind == "on_ramp":
             return 25.0
         if self.result.approach is None:
-            walkers = [role.ahead for role in cast.order if role.first("cross", "dart_out")]
+            walkers = [role.ahead for role in cast.order if role.crossing]
             return (walkers or [3.5 * ego.speed + 8])[0] + 2 if cast.script.road.crossing else 12
         needs = []
         queued = ego.speed == 0 and not ego.place.startswith("kerb")
-        for role in (
-            role for role in cast.order if role.lane is not None and (role.speed == 0 or role.ahead > 0 or not queued)
-        ):
+        for role in cast.order:
+            if role.lane is None or (queued and role.speed != 0 and role.ahead <= 0):
+                continue
             waits = role.speed == 0 and (queued or role.lead_up(FEATURES) == 0) and not role.place.startswith("kerb")
             braking = role.pace**2 / 5 * bool(role.first("stop_at_line") or cast.script.road.light)
-            driving = (
-                max(2.4 * role.pace, braking + role.pace) + role.lead_up(FEATURES) + 20 * bool(role.first("pull_out"))
-            )
+            driving = max(2.4 * role.pace, braking + role.pace) + role.lead_up(FEATURES)
+            driving += 20 * bool(role.first("pull_out"))
             needs.append(role.ahead + role.size[0] / 2 + (0 if waits else driving))
         return max(needs)
 
@@ -144,7 +143,7 @@ class _Placer:
             point = network.ahead(self.start, role.ahead)
             point = network.shifted(point, role.lane or 0) if point >= 0 else -1
         point = self._need(point, f"lane for {role.agent.id} to start in")
-        side = place.rpartition("_")[2]
+        side = role.side
         if place == "oncoming" or place == f"kerb_{network.centre_side}":
             opposite = network.points["opposite"][network.lanes_beside(point, network.centre_side)[-1]]
             if place == "oncoming":
@@ -153,22 +152,20 @@ class _Placer:
                 point, side = opposite, network.keep
         if place.startswith("kerb"):
             point = network.lanes_beside(point, side)[-1]
-            return point, kerb_offset(network, point, side, role.size[1])
+            return point, network.kerb_offset(point, side, role.size[1])
         edge = role.agent.kind == "bicycle" and not role.on_foot
         return point, SIGN[network.keep] * 0.9 * edge
 
     def _on_pavement(self, role: Role, place: complex, direction: complex) -> tuple[complex, complex]:
-        side = SIGN[role.place.rpartition("_")[2]]
-        crosses = role.first("cross", "dart_out")
-        if crosses is not None and role.agent.ahead is None and not getattr(crosses, "behind", None):
-            crossing = self._crossing()
+        side = SIGN[role.side]
+        crosses = role.crossing
+        behind = getattr(crosses, "behind", None)
+        if crosses and not behind and role.agent.ahead is None and (crossing := self._crossing()):
             before = self.cast.order[: self.cast.order.index(role)]
             abreast = sum(other.place == role.place and other.agent.ahead is None for other in before)
-            place, direction = (
-                (crossing[0] + 1.3 * abreast * crossing[1], crossing[1]) if crossing else (place, direction)
-            )
-        if getattr(crosses, "behind", None):
-            cover = self.result.agents[[other.agent.id for other in self.cast.order].index(crosses.behind)]
+            place, direction = crossing[0] + 1.3 * abreast * crossing[1], crossing[1]
+        if behind:
+            cover = self.result.agents[self.cast.order.index(self.cast.roles[behind])]
             along = np.exp(1j * cover["heading"])
             along *= np.sign((along / direction).real)
             hidden = along * (cover["length"] / 2 + 1.3 + 0.4j * side)
@@ -195,38 +192,38 @@ class _Placer:
         centre = complex(*met[0].centroid.coords[0]) if met else places[2 if turning else 3]
         return centre, directions[0]
 
-    def _at_junction(self, role: Role) -> int:
-        """On another arm, so far back that it arrives just before the ego."""
-        network, result, ego = self.network, self.result, self.cast.ego
-        line, heading = network.pose(self.focus)
-        wanted, sign = heading * np.exp(1j * _ARRIVALS[role.place]), SIGN.get(role.place.rpartition("_")[2], 0)
-        turn = getattr(role.first("turn"), "direction", None)
-        arms, across = [], len(network.lanes_beside(self.focus, "left") + network.lanes_beside(self.focus, "right"))
+    def _arm(self, role: Role, turn: str | None) -> int:
+        """The last point of the lane by which it comes into the junction."""
+        network, (line, heading) = self.network, self.network.pose(self.focus)
+        wanted, sign = heading * np.exp(1j * _ARRIVALS[role.place]), SIGN.get(role.side, 0)
+        across = len(network.lanes_beside(self.focus, "left") + network.lanes_beside(self.focus, "right"))
+        arms, reach = [], 72 if self.cast.kind == "roundabout" else 48 + 3 * across
         for lane in network.approaches:
             end, direction = network.pose(network.last[lane])
             seen = (end - line) / heading
-            if (
-                abs(seen) < (72 if self.cast.kind == "roundabout" else 48 + 3 * across)
-                and seen.real > 0
-                and (direction / wanted).real > 0.75
-                and sign * seen.imag >= 0
-            ):
+            if abs(seen) < reach and seen.real > 0 and sign * seen.imag >= 0 and (direction / wanted).real > 0.75:
                 offered = network.way(lane, turn or "straight") is not None
-                arms += [(not offered, abs(seen), lane)] if offered or not (turn or self.strict) else []
-        last = self._need(network.last[min(arms)[2]] if arms else None, f"junction with a way in for {role.agent.id}")
+                if offered or not (turn or self.strict):
+                    arms.append((not offered, abs(seen), lane))
+        return self._need(network.last[min(arms)[2]] if arms else None, f"junction with a way in for {role.agent.id}")
+
+    def _at_junction(self, role: Role) -> int:
+        """On another arm, so far back that it arrives just before the ego."""
+        network, result, ego = self.network, self.result, self.cast.ego
+        turn = getattr(role.first("turn"), "direction", None)
+        last = self._arm(role, turn)
+        line, ego_line = network.pose(last)[0], network.pose(self.focus)[0]
         if role.speed == 0:
             return self._need(network.ahead(last, -role.size[0] / 2 + 1), "road long enough")
         seconds = result.to_line / max(ego.pace, 1) + 2.5 * (ego.speed == 0) - self.rng.uniform(0, 0.9)
         seconds += (-1.6 if self.cast.kind == "roundabout" else -0.5 * (turn in SIGN)) + 0.4 * (0 in result.ways)
         metres = max(role.pace * seconds, role.size[0])
         if role.agent.ahead is not None:
-            between = result.to_line + abs(network.pose(last)[0] - line) if role.place == "oncoming" else 0
+            between = result.to_line + abs(line - ego_line) if role.place == "oncoming" else 0
             metres = max(abs(role.ahead) - between, role.size[0] / 2)
         for other, anchor in self.anchors.items():  # behind whoever is on that arm already
             if self.cast.roles[other].place == role.place:
-                metres = max(
-                    metres, abs(network.pose(anchor)[0] - network.pose(last)[0]) + role.size[0] + 6 + role.pace
-                )
+                metres = max(metres, abs(network.pose(anchor)[0] - line) + role.size[0] + 6 + role.pace)
         return self._need(network.ahead(last, -metres), f"road long enough for {role.agent.id}")
 
     def _check_lanes(self, role: Role, point: int) -> None:
@@ -256,9 +253,3 @@ class _Placer:
             raise Misfit(f"{'exit' if direction == 'exit' else f'way {direction}'} from the lane of {role.agent.id}")
         self.result.ways[number] = way
         self.result.agents[number]["route"][: len(way.lanes)] = network.first[list(way.lanes)]
-
-
-def kerb_offset(network: Network, point: int, side: str, width: float) -> float:
-    """How far to the left of a lane's centre something of this width stands at the kerb on one side."""
-    place, direction = network.pose(point)
-    return SIGN[side] * min(max(network.kerb_distance(place, 1j * SIGN[side] * direction) - width / 2 - 0.3, 0), 3.6)

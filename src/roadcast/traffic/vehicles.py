@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Float, Shaped
 
 from roadcast.jit import helper
-from roadcast.traffic.points import Points, wrapped
+from roadcast.traffic.points import BRANCHES, Points, wrapped
 
 STEP = 0.1
 """Seconds."""
@@ -40,6 +40,9 @@ AGENT = np.dtype(
     align=True,
 )
 Agents = Shaped[np.ndarray, "agents"]
+STATE = ("x", "y", "heading", "present")
+States = Float[np.ndarray, "steps agents 4"]
+"""The fields of `STATE`."""
 
 
 def new_agents(count: int) -> Agents:
@@ -49,6 +52,10 @@ def new_agents(count: int) -> Agents:
     for name in ("point", "route", "cleared", "ignored"):
         agents[name] = -1
     return agents
+
+
+def states_of(agents: Agents) -> Float[np.ndarray, "agents 4"]:
+    return np.column_stack([agents[name] for name in STATE])
 
 
 @helper
@@ -94,18 +101,15 @@ def following(points: Points, agent: Any, index: int, number: int) -> int:
         for wanted in agent["route"]:
             if choice == wanted and choice >= 0:
                 return choice
-    chance = choices[(number * 7919 + index * 104729) // 5 % 4]
+    chance = choices[(number * 7919 + index * 104729) // 5 % BRANCHES]
     return chance if agent["wanders"] and chance >= 0 else choices[0]
 
 
 @helper
 def shift(points: Points, agent: Any, point: int, offset: float, metres: float) -> None:
     """Follow `point`'s lane from now on, and reach an offset from it within so many metres."""
-    agent["point"], agent["offset_from"], agent["offset_to"] = (
-        point,
-        beside(points[point], agent["x"], agent["y"])[1],
-        offset,
-    )
+    agent["point"] = point
+    agent["offset_from"], agent["offset_to"] = beside(points[point], agent["x"], agent["y"])[1], offset
     agent["shift_start"], agent["shift_end"] = agent["odometer"], agent["odometer"] + metres
 
 

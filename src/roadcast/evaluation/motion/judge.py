@@ -10,7 +10,8 @@ from roadcast.evaluation.motion.cases import Case, Expectation
 from roadcast.evaluation.motion.encounters import TOGETHER, TOUCHING, Cast, apart
 from roadcast.evaluation.motion.movement import RATE, Movement
 from roadcast.evaluation.motion.road import Road
-from roadcast.evaluation.motion.setting import IN_SIGHT, NEAR, VEHICLES, setting_faults
+from roadcast.evaluation.motion.setting import IN_SIGHT, NEAR, setting_faults
+from roadcast.scene.classes import VEHICLES
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import EGO
 

@@ -8,6 +8,7 @@ import shapely
 from jaxtyping import Bool, Float
 
 from roadcast.evaluation.motion.road import Match, Places, Road, complex_of, onto_segments, unit
+from roadcast.geometry.trajectory import distances_along
 from roadcast.scene.tracks import Track
 
 RATE = 10
@@ -41,7 +42,7 @@ class Movement:
         self.velocity = np.gradient(self.place) * RATE
         self.speed = np.abs(self.velocity)
         self.acceleration = np.gradient(self.speed) * RATE
-        self.travelled = np.r_[0, np.abs(np.diff(self.place)).cumsum()]
+        self.travelled = distances_along(self.place)
 
     @functools.cached_property
     def lane(self) -> Match:

@@ -9,10 +9,10 @@ from roadcast.evaluation.motion.cases import Case
 from roadcast.evaluation.motion.encounters import lies
 from roadcast.evaluation.motion.movement import Movement
 from roadcast.evaluation.motion.road import complex_of
+from roadcast.scene.classes import VEHICLES
 from roadcast.scene.roadmap import segments_of
 from roadcast.scene.scene import Scene
 
-VEHICLES = ("car", "truck", "bus", "construction_vehicle", "trailer", "motorcycle")
 NEAR = 60.0
 """Metres from the ego within which a thing matters."""
 IN_SIGHT = 100.0

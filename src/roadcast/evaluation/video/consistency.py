@@ -46,8 +46,7 @@ def _carry(
     source: _Sight, target: _Sight, moves: dict[int, pose.Pose]
 ) -> tuple[Float[np.ndarray, "height width 3"], Bool[np.ndarray, "height width"]]:
     """The source's picture as the target sees it, and where that is known. `moves` take agents back to the source."""
-    rays = np.pad(target.camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-    points = pose.apply(target.world_from_camera, rays * target.depth[..., None])
+    points = pose.apply(target.world_from_camera, target.camera.directions() * target.depth[..., None])
     for number in moves.keys() & np.unique(target.instances).tolist():
         agent = target.instances == number
         points[agent] = pose.apply(moves[number], points[agent])

@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from roadcast.language.builtin.outline import Outline, Sketch, Step
+from roadcast.language.builtin.outline import Outline
 from roadcast.language.builtin.phrases import Action, Party
+from roadcast.language.builtin.sketch import Sketch, Step
+from roadcast.traffic import script
 from roadcast.traffic.network import other_side
 
 Steps = list[Step] | None
 """None if a rule does not apply."""
 MOTION = ("go", "rush", "come", "walk", "pull", "cut", "merge", "switch", "veer", "continue", "cruise")
-JUNCTIONS = tuple(("kind", kind) for kind in ("crossroads", "t_junction", "roundabout"))
+JUNCTIONS = tuple(("kind", kind) for kind in script.JUNCTIONS)
 RED = (("light", "red"), ("light", "turns_red"), ("control", "stop"))
 SIGNALS = (*RED, ("control", "lights"), ("light", "turns_green"), ("light", "green"))
 CROSSING, HIGHWAY = ("crossing", True), ("kind", "highway")
 ON_RAMP, OFF_RAMP = ("kind", "on_ramp"), ("kind", "off_ramp")
-_FROM_A_SIDE = (("from", "left"), ("from", "right"))
 
 
 def call(name: str, **arguments: Any) -> list[Step]:
@@ -44,8 +45,12 @@ class Clause:
 
     @property
     def from_a_side(self) -> bool:
-        words = (phrase.find("side", *_FROM_A_SIDE) for phrase in (self.action, self.party))
+        words = (phrase.find_side("from") for phrase in (self.action, self.party))
         return any(word and "lane" not in word.text for word in words)
+
+    @property
+    def is_in_front(self) -> bool:
+        return bool(self.particle("ahead") or self.action.object("ahead"))
 
     def source(self) -> str | None:
         """The side that it comes from."""
@@ -61,13 +66,8 @@ class Clause:
 
     def send_across(self, other: Sketch, how: str) -> None:
         """A pedestrian whom one stops for or avoids is crossing, unless the sentence says what they do."""
-        acts = any(other.party in action.subjects for action in self.outline.parse.actions)
-        if (
-            other.kind == "pedestrian"
-            and not other.steps
-            and not acts
-            and (self.me.has("turn") or not self.particle("in_road", "our_lane"))
-        ):
+        idle = other.kind == "pedestrian" and not other.steps and not self.outline.parse.actions_of(other.party)
+        if idle and (self.me.has("turn") or not self.particle("in_road", "our_lane")):
             other.steps += call(how, side=other.side)
 
     def cross_junction(self) -> list[Step]:

@@ -3,8 +3,9 @@
 import itertools
 from typing import NamedTuple
 
-from roadcast.language.builtin.outline import Outline, Sketch, Step
+from roadcast.language.builtin.outline import Outline
 from roadcast.language.builtin.phrases import Action
+from roadcast.language.builtin.sketch import Sketch, Step
 
 _EVASIVE = ("brake", "stop", "swerve", "change_lane")
 _REACTIONS = (*_EVASIVE, "accelerate", "start", "cut_out", "reverse")
@@ -39,13 +40,8 @@ def cue(outline: Outline, deeds: list[Deed]) -> None:
         if steps and not _delayed(deeds, index) and (cause := _cause(outline, deeds, index)):
             caused.append((deeds[index], cause))
             at = doer.index(steps[0])
-            if (
-                at
-                and steps[0]["call"] in ("brake", "stop")
-                and doer.steps[at - 1]["call"] == "turn"
-                and action.link != "then"
-                and deeds[index - 1].action.link != "after"
-            ):
+            in_turn = at and doer.steps[at - 1]["call"] == "turn" and steps[0]["call"] in ("brake", "stop")
+            if in_turn and action.link != "then" and deeds[index - 1].action.link != "after":
                 doer.steps[at - 1 : at + 1] = [steps[0], doer.steps[at - 1]]  # it stops, then finishes its turn
     for deed, cause in caused:
         _set_when(deed, cause)
@@ -111,11 +107,8 @@ def _cause(outline: Outline, deeds: list[Deed], index: int) -> _Cause | None:
     )
     for deed in itertools.takewhile(lambda deed: deed.doer is not doer or not deed.steps, later):
         link = deed.action.link
-        if (
-            deed.doer is not doer
-            and (link == "after" or (reacts and link in ("when", "nested", "that")))
-            and (deed.doer.steps or reacts)
-        ):
+        causes = link == "after" or (reacts and link in ("when", "nested", "that"))
+        if causes and deed.doer is not doer and (deed.doer.steps or reacts):
             return _Cause(deed.doer, _latest(deed), link == "after" and bool(deed.steps))
     avoiding = [deed.action for deed in later if deed.action.verb.value == "avoid"]
     named = [
@@ -132,16 +125,15 @@ def _cause(outline: Outline, deeds: list[Deed], index: int) -> _Cause | None:
             return None
         if deed.doer is not doer and (deed.steps or deed.doer is not outline.ego):
             return _following(outline, deeds[index], deed)
-    in_the_way = [
-        other
-        for other in outline.sketches[1:]
-        if other.has("wrong_way") or not (other.steps or other.parked or other.side or other.relation == "behind")
-    ]
-    return (
-        _Cause(in_the_way[0], in_the_way[0].last("wrong_way"))
-        if doer is outline.ego and not doer.index(step) and step["call"] in _EVASIVE and in_the_way
-        else None
-    )
+    if doer is outline.ego and not doer.index(step) and step["call"] in _EVASIVE:
+        return next(
+            (_Cause(other, other.last("wrong_way")) for other in outline.sketches[1:] if _is_in_the_way(other)), None
+        )
+    return None
+
+
+def _is_in_the_way(other: Sketch) -> bool:
+    return other.has("wrong_way") or not (other.steps or other.parked or other.side or other.relation == "behind")
 
 
 def _following(outline: Outline, deed: Deed, earlier: Deed) -> _Cause | None:
@@ -168,21 +160,19 @@ def _following(outline: Outline, deed: Deed, earlier: Deed) -> _Cause | None:
     return _Cause(earlier.doer, cause, ended) if name in _REACTIONS or (ended and name != "turn") else None
 
 
+def _is_timed_by(step: Step, other: Sketch, theirs: Step) -> bool:
+    """Whether a step answers the start of another's, and not the other's coming near."""
+    from_elsewhere = theirs["call"] == "turn" and (other.place or other.has("cross_traffic"))
+    return theirs["call"] == step["call"] or not (theirs["call"] in _AT_A_PLACE or from_elsewhere)
+
+
 def _set_when(deed: Deed, cause: _Cause) -> None:
     step, (other, theirs, ended) = deed.steps[0], cause
     when = step.get("when", {})
-    if "within" in when or (
-        theirs is not None and theirs.get("when", {}).get("agent") == deed.doer.id and "step" in theirs["when"]
-    ):
+    their_cue = theirs.get("when", {}) if theirs else {}
+    if "within" in when or (their_cue.get("agent") == deed.doer.id and "step" in their_cue):  # or each would wait
         return
-    from_elsewhere = (
-        theirs is not None and theirs["call"] == "turn" and (other.fields.get("place") or other.has("cross_traffic"))
-    )
-    if (
-        theirs is not None
-        and other.index(theirs) >= 0
-        and (ended or theirs["call"] == step["call"] or not (theirs["call"] in _AT_A_PLACE or from_elsewhere))
-    ):
+    if theirs is not None and other.index(theirs) >= 0 and (ended or _is_timed_by(step, other, theirs)):
         delay = when.get("delay", 0 if ended else _REACTION_TIME * (1 + (step["call"] == "change_lane")))
         step["when"] = {
             "agent": other.id,
@@ -193,13 +183,8 @@ def _set_when(deed: Deed, cause: _Cause) -> None:
     elif step["call"] in _EVASIVE:
         metres = deed.action.unused().take("distance")
         step["when"] = {**when, "agent": other.id, **({"within": round(metres, 1)} if metres else {})}
-        if (
-            theirs is None
-            and step["call"] in ("brake", "stop")
-            and not other.parked
-            and other.kind != "pedestrian"
-            and "speed" not in step
-        ):
+        slows = step["call"] in ("brake", "stop") and "speed" not in step
+        if slows and theirs is None and not other.parked and other.kind != "pedestrian":
             other.pace = other.pace or "slow"  # or there would be nothing to brake for
             if step["call"] == "stop" and "place" not in other.fields:
                 other.fields.setdefault("speed", 0)

@@ -1,28 +1,16 @@
 """What the verbs mean that are aimed at another road user."""
 
 from roadcast.language.builtin import steering
-from roadcast.language.builtin.clause import (
-    CROSSING,
-    HIGHWAY,
-    JUNCTIONS,
-    OFF_RAMP,
-    SIGNALS,
-    Clause,
-    Steps,
-    call,
-)
-from roadcast.language.builtin.outline import Step
+from roadcast.language.builtin.clause import CROSSING, HIGHWAY, JUNCTIONS, OFF_RAMP, SIGNALS, Clause, Steps, call
+from roadcast.language.builtin.sketch import Sketch, Step
 from roadcast.traffic.network import other_side
 from roadcast.traffic.script import THINGS
 
 
 def overtake(c: Clause) -> Steps:
     action, me, outline = c.action, c.me, c.outline
-    if (
-        not c.others
-        and (c.particle("through", "over") or c.at(*JUNCTIONS, *SIGNALS, CROSSING, OFF_RAMP))
-        and not c.from_a_side
-    ):
+    passes_a_place = c.particle("through", "over") or c.at(*JUNCTIONS, *SIGNALS, CROSSING, OFF_RAMP)
+    if passes_a_place and not c.others and not c.from_a_side:
         return c.go_straight() if outline.has_junction else call("cruise")
     crosses = c.particle("across") or c.party.find("particle", "across") or (c.from_a_side and outline.has_junction)
     crosses = crosses or (outline.has_junction and outline.ego.has("yield") and not c.party.find("relation", "behind"))
@@ -36,20 +24,20 @@ def overtake(c: Clause) -> Steps:
     )
     if action.has("opposite_lane"):
         outline.road.setdefault("lanes", 1)
-    if me.steps and me.steps[-1]["call"] in ("change_lane", "swerve"):  # that was the start of this
+    if me.last_call in ("change_lane", "swerve"):  # that was the start of this
         side = me.steps.pop().get("side") or side
-    hurries = me.steps and me.steps[-1]["call"] == "accelerate" and (not c.is_ego or action.link != "then")
+    hurries = me.last_call == "accelerate" and (not c.is_ego or action.link != "then")
     speeding = [{**me.steps.pop(), "when": {"delay": 1.0}}] if hurries else []  # once it is pulling out
     targets = [member for other in c.direct for member in outline.members(other)] or [c.target()]
     if targets[0].kind in THINGS or targets[0].fields.get("speed") == 0:
         targets = targets[-1:]  # a row that stands is passed in one go
     steps: list[Step] = []
     for target in targets:
-        aside = target.kind == "pedestrian" and target.fields.get("place") != "same" and not c.particle("in_road")
-        opposed = target.fields.get("place") == "oncoming" or target.party.find("particle", "oncoming")
-        if (target.parked and target is not outline.ego) or aside or (opposed and me.fields.get("place") != "oncoming"):
+        aside = target.kind == "pedestrian" and target.place != "same" and not c.particle("in_road")
+        opposed = target.place == "oncoming" or target.party.find("particle", "oncoming")
+        if (target.parked and target is not outline.ego) or aside or (opposed and me.place != "oncoming"):
             target.side = target.side or side
-        elif not any(step["call"] == "overtake" and step["target"] == target.id for step in me.steps[-1:]):
+        elif me.last_call != "overtake" or me.steps[-1]["target"] != target.id:
             abreast = target.party.find("side") or target.party.find("relation", "beside")
             returns = not abreast if c.is_ego else c.says("overt")
             steps += call("overtake", target=target.id, side=side, move_back=None if returns else False)
@@ -86,11 +74,8 @@ def give_way(c: Clause) -> Steps:
 
 def collide(c: Clause) -> Steps:
     action, outline = c.action, c.outline
-    if (
-        not c.others
-        and not outline.sketches[1:]
-        and not (outline.parse.known.names_ego and c.says("crash", "collid", "rear", "t bon", "side"))
-    ):
+    with_a_car = outline.parse.known.names_ego and c.says("crash", "collid", "rear", "t bon", "side")
+    if not (c.others or outline.sketches[1:] or with_a_car):
         return None
     partners = [c.outline.sketch(party) for party in action.subjects if party is not c.party and not c.direct]
     if partners and partners[0].has("collide"):
@@ -98,10 +83,16 @@ def collide(c: Clause) -> Steps:
     target = partners[0] if partners else c.target()
     if (c.verb == "reverse" or c.me.has("reverse")) and target.parked:
         target.parked, target.fields["speed"] = False, 0
-    other = target if c.is_ego else c.me
     action.has("into", "with", "from_behind", "behind")
+    _set_on_collision_course(c, target if c.is_ego else c.me)
+    return call("collide", target=target.id)
+
+
+def _set_on_collision_course(c: Clause, other: Sketch) -> None:
+    """Where the one that is not the ego comes from, by the kind of crash."""
+    action, outline = c.action, c.outline
     glancing = c.says("side") or c.verb in ("switch", "merge", "veer") or (c.from_a_side and outline.mentions(HIGHWAY))
-    sideways = action.find("side", ("on", "left"), ("on", "right"))
+    sideways = action.find_side("on")
     across = (
         (outline.ego.last("turn") or {}).get("direction") == c.centre and not c.says("rear") and not other.has("follow")
     )
@@ -121,7 +112,6 @@ def collide(c: Clause) -> Steps:
         moved = (other.last("change_lane", "swerve") or {}).get("side")
         ours = (outline.ego.last("change_lane", "swerve") or {}).get("side")
         other.side = ours or c.source() or (other_side(moved) if moved else c.centre)
-    return call("collide", target=target.id)
 
 
 def avoid(c: Clause) -> Steps:
@@ -136,11 +126,9 @@ def avoid(c: Clause) -> Steps:
         return []
     other = c.others[0]
     c.send_across(other, "dart_out")
-    if c.me.steps and c.me.steps[-1]["call"] not in ("cruise", "turn"):
+    if c.me.last_call not in (None, "cruise", "turn"):
         return []
-    stays = other.kind != "pedestrian" and all(
-        step["call"] in ("wait", "cruise", "stop", "brake") for step in other.steps
-    )
+    stays = other.kind != "pedestrian" and other.only("wait", "cruise", "stop", "brake")
     return overtake(c) if stays and c.verb == "avoid" and not c.says("miss") else call("brake", force="hard")
 
 

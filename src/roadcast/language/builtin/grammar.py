@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from roadcast.language.builtin.phrases import SUBORDINATE, Action, Cursor, Party, Phrase
 from roadcast.language.builtin.referents import VEHICLES, Referents
-from roadcast.language.builtin.words import Word
+from roadcast.language.builtin.words import FULL_STOP, Word
 
-_TRAITS = ("colour", "state", "pace", "count", "most", "article", "number", "force", "unknown", "ornament")
+_ADJECTIVES = ("colour", "state", "pace")
+_TRAITS = (*_ADJECTIVES, "count", "most", "article", "number", "force", "unknown", "ornament")
 _ADVERBS = ("force", "pace", "filler", "not", "unknown", "side", "ornament")
 _LOCATING = ("ahead", "behind", "beside")
 _TRAILING = ("side", "speed", "distance", "relation", "pace", "particle", "seconds")
@@ -49,6 +50,9 @@ class Parse:
             getattr(self, f"_on_{word.tag}", self._on_qualifier)(word)
         self._close()
 
+    def actions_of(self, party: Party) -> list[Action]:
+        return [action for action in self.actions if party in action.subjects]
+
     def _open(self, link: str) -> None:
         clause = self._clause
         trails = link == "stop" and bool(self.actions) and self.actions[-1].sentence == self._sentence
@@ -89,34 +93,28 @@ class Parse:
         subject, last = clause.subjects[0], self.actions[-1] if self.actions else None
         said = Phrase(subject.words[clause.mark :])
         bare = all(word.tag in ("setting", "filler", "article") for word in said.words)
-        if last and (
-            pending.find("not")
-            or any(word.text in ("do", "does", "too") for word in pending.words + said.words if not said.find("speed"))
-        ):
+        likewise = not said.find("speed") and any(
+            word.text in ("do", "does", "too") for word in pending.words + said.words
+        )
+        listed = clause.link in ("and", "then") and subject is not self.ego
+        if last and (likewise or pending.find("not")):  # "but we don't", "so do we"
             clause.action = self._echo(
                 clause.subjects, [word for word in last.words if word.tag in ("side", "particle")]
             )
-            clause.action.verb.value = last.verb.value if pending.find("not") else "echo"  # "but we don't", "so do we"
-        elif (
-            last and last.objects and clause.link == "then" and bare and not last.object("by")
-        ):  # "a car, and then a bus"
-            self._main = last.subjects
+            clause.action.verb.value = last.verb.value if pending.find("not") else "echo"
+        elif last and last.objects and clause.link == "then" and bare and not last.object("by"):
+            self._main = last.subjects  # "a car, and then a bus"
             self._echo(last.subjects, []).objects = [(None, subject)]
         elif (
             last
+            and listed
             and last.object(None) is self.ego
-            and clause.link in ("and", "then")
             and (said.find("side") or bare)
-            and subject not in (self.ego, *last.subjects)
+            and subject not in last.subjects
         ):
             del subject.words[clause.mark :]  # "a car passes us on the left and a van on the right"
             self._echo(clause.subjects, said.words).objects = [(None, self.ego)]
-        elif (
-            last
-            and clause.link in ("and", "then")
-            and _is_parallel(last, said)
-            and self.ego not in (subject, *last.subjects)
-        ):
+        elif last and listed and last.find_side("from") and said.find_side("from") and self.ego not in last.subjects:
             del subject.words[clause.mark :]  # "a man crosses from the right, then a woman from the left"
             self._echo(clause.subjects, said.words + [word for word in last.words if word.tag == "particle"])
         elif clause.link in SUBORDINATE:  # "when we are 15 m away"
@@ -142,11 +140,9 @@ class Parse:
             self._attach_fragment()
         listed = word.text == "and" or (word.text == "and then" and clause.action is None)
         joins = listed and coming.tag == "party" and coming.value not in ("ego", "pronoun")
-        if (
-            clause.action is None
-            and (word.value in ("and", "or") or (joins and bool(clause.subjects)))
-            and (not clause.subjects or (joins and before.tag in ("party", "label")))
-        ):
+        opens = not clause.subjects and word.value in ("and", "or")
+        second_subject = clause.subjects and joins and before.tag in ("party", "label")
+        if clause.action is None and (opens or second_subject):
             clause.pending = [item for item in clause.pending if item.tag != "speed" or clause.subjects]
             clause.conjoined = bool(clause.subjects)  # two subjects, or an opening such as "at night,"
             return
@@ -155,10 +151,12 @@ class Parse:
         rest = (
             item.tag for item in self.words[self.cursor.at + 1 : self.cursor.at + 14] if item.tag in ("verb", "link")
         )
-        if (joins and clause.candidate and clause.candidate[1] is not self.ego and next(rest, None) != "verb") or (
-            word.text == "," and before.tag in _TRAITS[:3] and self.cursor.after().tag in _TRAITS[:3]
-        ):
-            return  # two objects, or two adjectives
+        second_object = (
+            joins and clause.candidate and clause.candidate[1] is not self.ego and next(rest, None) != "verb"
+        )
+        second_adjective = word.text == "," and before.tag in _ADJECTIVES and self.cursor.after().tag in _ADJECTIVES
+        if second_object or second_adjective:
+            return
         weak = word.value in ("and", "that") and clause.action is None and clause.link not in ("stop", *SUBORDINATE)
         self._open(clause.link if weak else word.value)
         if word.value == "stop":
@@ -172,14 +170,10 @@ class Parse:
     def _on_qualifier(self, word: Word) -> None:
         clause, cursor = self._clause, self.cursor
         before_verb = cursor.after("force", "pace", "to", "filler", "be", "particle").tag == "verb"
-        adverb = before_verb and (
-            word.tag in ("force", "pace", "not")
-            or (
-                word.tag == "side"
-                and word.value[0] == "bare"
-                and cursor.after().text.startswith(("turn", "lane", "u "))
-            )
+        directs = (
+            word.tag == "side" and word.value[0] == "bare" and cursor.after().text.startswith(("turn", "lane", "u "))
         )
+        adverb = before_verb and (directs or word.tag in ("force", "pace", "not"))
         if word.tag == "not" and not adverb and (clause.action is not None or word.text in ("no", "without")):
             return  # it denies something other than an action
         early = clause.action is None and word.tag in ("delay", "force", "not", "seconds")
@@ -188,11 +182,7 @@ class Parse:
             clause.pending.append(word)
             return
         clause.head.words.append(word)
-        if (
-            clause.action is not None
-            and clause.head is not clause.action
-            and not self._is_of_object(word, clause.action)
-        ):
+        if clause.action and clause.head is not clause.action and not self._is_of_object(word, clause.action):
             clause.action.words.append(word)  # either may be meant; whichever takes it first has it
 
     def _is_of_object(self, word: Word, action: Action) -> bool:
@@ -208,8 +198,8 @@ class Parse:
         """Whether it describes the noun that is coming."""
         if self.cursor.after().tag == "article" or (word.tag in ("force", "pace") and word.text.endswith("ly")):
             return word.tag in ("unknown", "most") and self.cursor.after(*_TRAITS).tag == "party"
-        onward = (item for item in self.words[self.cursor.at :] if item.tag not in _TRAITS and not _names_a_party(item))
-        return (word.tag in _TRAITS or _names_a_party(word)) and next(onward, word).tag in ("party", "label")
+        onward = (item for item in self.words[self.cursor.at :] if not _is_trait(item))
+        return _is_trait(word) and next(onward, word).tag in ("party", "label")
 
     def _on_label(self, word: Word) -> None:
         word.used = True
@@ -238,37 +228,21 @@ class Parse:
             self._open("and")  # a new clause without a comma
         clause, latest, earlier = self._clause, self.known.latest, self.cursor.before("unknown")
         is_noun = word.value not in ("ego", "pronoun")
-        if (
-            is_noun
-            and latest
-            and clause.head is latest
-            and earlier.tag in ("party", "label")
-            and earlier.value not in ("ego", "pronoun")
-        ):
+        after_noun = earlier.tag in ("party", "label") and earlier.value not in ("ego", "pronoun")
+        if is_noun and after_noun and latest and clause.head is latest:
             latest.kind = word.value if latest.kind == "car" and word.value in VEHICLES else latest.kind
             return  # one name in several words, such as "taxi driver"
         traits = Phrase(
             [
                 item
                 for item in clause.pending
-                if (item.tag in _TRAITS or _names_a_party(item))
-                and (item.tag == "most" or not item.text.endswith("ly"))
+                if _is_trait(item) and (item.tag == "most" or not item.text.endswith("ly"))
             ]
         )
-        if (
-            is_noun
-            and self.known.labelled
-            and not (
-                traits.find("article", "a")
-                and self.cursor.after("unknown", "party", "number").tag in ("label", "be", "verb")
-            )
-        ):
+        acts = self.cursor.after("unknown", "party", "number").tag in ("label", "be", "verb")
+        if is_noun and self.known.labelled and not (acts and traits.find("article", "a")):
             return  # a crash report's "both vehicles" is nobody new
-        if (
-            word.value == "pronoun"
-            and clause.action is None
-            and self.cursor.after("be", "filler", "not").tag == "setting"
-        ):
+        if word.value == "pronoun" and not clause.action and self.cursor.after("be", "filler", "not").tag == "setting":
             return  # as in "it is raining"
         acting = clause.action.subjects if clause.action else []
         if is_noun:
@@ -285,33 +259,34 @@ class Parse:
         party.words += traits.words
         self._mention(party)
 
-    def _mention(self, party: Party) -> None:
-        clause, is_ego = self._clause, party is self.ego
+    def _relation_to(self, party: Party) -> tuple[str | None, Word]:
+        """The relation that leads up to a party's name, and the word before that name."""
+        at, is_ego = self.cursor.at, party is self.ego
         skipped = ("filler",) if is_ego else ("filler", *_TRAITS)
-        earlier = (
-            word for word in self.words[max(0, self.cursor.at - 8) : self.cursor.at][::-1] if word not in party.words
-        )
-        before = next((word for word in earlier if word.tag not in skipped), Word("link", "stop", "."))
-        relation = (
-            before.value if before.tag == "relation" or before.value == "into" else "to" if before.tag == "to" else None
-        )
-        if self.words[self.cursor.at].text in ("we", "i") or (
-            relation == "ahead" and not before.text.endswith(" of") and not is_ego
-        ):
-            relation = None
-        owner = (
-            clause.head
-            if isinstance(clause.head, Party)
-            else clause.action.subjects[0]
-            if clause.action and clause.action.subjects
-            else None
-        )
-        if relation in (*_LOCATING, "from_behind") and owner is not None and owner is not party and not is_ego:
+        earlier = (word for word in self.words[max(0, at - 8) : at][::-1] if word not in party.words)
+        before = next((word for word in earlier if word.tag not in skipped), FULL_STOP)
+        relation = before.value if before.tag == "relation" or before.value == "into" else None
+        adverb = relation == "ahead" and not before.text.endswith(" of") and not is_ego  # "up ahead a car brakes"
+        if adverb or self.words[at].text in ("we", "i"):
+            return None, before
+        return "to" if before.tag == "to" else relation, before
+
+    def _place_by(self, party: Party, relation: str, word: Word) -> None:
+        """The party that the clause is speaking of is ahead of, behind or beside this one."""
+        word.used, clause = True, self._clause
+        doer = next(iter(clause.action.subjects), None) if clause.action else None
+        owner = clause.head if isinstance(clause.head, Party) else doer
+        if owner is not None and owner is not party:
             metres = owner.unused().take("distance") or (clause.action or owner).unused().take("distance")
             owner.relations.append((relation, party, metres))
             for phrase in (owner, clause.action or owner):
-                phrase.words = [word for word in phrase.words if word is not before]
-        before.used |= relation in (*_LOCATING, "from_behind") and not is_ego
+                phrase.words = [item for item in phrase.words if item is not word]
+
+    def _mention(self, party: Party) -> None:
+        clause, is_ego = self._clause, party is self.ego
+        relation, before = self._relation_to(party)
+        if relation and relation in (*_LOCATING, "from_behind") and not is_ego:
+            self._place_by(party, relation, before)
         if clause.action is not None:
             clause.action.objects.append((relation, party))
             seen = is_ego and relation in _LOCATING and clause.action.verb.value == "see" and clause.candidate
@@ -345,10 +320,8 @@ class Parse:
         subjects, link = self._subjects_of(word, before)
         if subjects == [self.ego] and earlier is None and not clause.subjects and self.actions:
             self._main = subjects
-        if (
-            (noun or word.form == "ing") and link == "so" and earlier is None and not clause.subjects
-        ):  # as in "forcing an emergency stop"
-            subjects = [self.ego]
+        if (noun or word.form == "ing") and link == "so" and earlier is None and not clause.subjects:
+            subjects = [self.ego]  # as in "forcing an emergency stop"
         action = Action(
             clause.pending, word, subjects, [(None, party) for party in clause.fronted if earlier is None], link
         )
@@ -428,8 +401,8 @@ class Parse:
         return last.subjects if (verb.form == "s" and main == we) or (verb.form == last.verb.form and goes_on) else main
 
 
-def _is_parallel(action: Action, said: Phrase) -> bool:
-    return all(phrase.find("side", ("from", "left"), ("from", "right")) for phrase in (action, said))
+def _is_trait(word: Word) -> bool:
+    return word.tag in _TRAITS or _names_a_party(word)
 
 
 def _names_a_party(word: Word) -> bool:

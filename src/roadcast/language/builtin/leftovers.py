@@ -3,7 +3,7 @@
 from roadcast.errors import InputError
 from roadcast.language.builtin.cues import Deed
 from roadcast.language.builtin.outline import Outline
-from roadcast.language.builtin.words import Word
+from roadcast.language.builtin.words import FULL_STOP, Word
 
 _SMALL = ("filler", "link", "article", "to", "be", "relation", "particle", "most")
 _ANCHORS = ("setting", "party", "label", "side", "speed", "region")
@@ -13,7 +13,7 @@ def unused_parts(words: list[Word]) -> list[str]:
     """Runs of words that changed nothing, without the small words around them."""
     parts: list[str] = []
     run: list[Word] = []
-    for word in [*words, Word("link", "stop", ".")]:
+    for word in [*words, FULL_STOP]:
         if word.tag != "link" and (word.tag in _SMALL or not word.used):
             run.append(word)
             continue

@@ -1,51 +1,20 @@
 """The script as it takes shape: the setting, and a sketch of each agent."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
 
 from roadcast.language.builtin.grammar import Parse
 from roadcast.language.builtin.phrases import Action, Cursor, Party, Phrase
 from roadcast.language.builtin.referents import VEHICLES
 from roadcast.language.builtin.setting import Setting
+from roadcast.language.builtin.sketch import Sketch
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO
 from roadcast.traffic.network import other_side
+from roadcast.traffic.script import JUNCTIONS
 
-Step = dict[str, Any]
 _DOING = {"jogger": "walk_along", "runner": "walk_along", "jaywalker": "cross"}
 _COMPASS = ("east", "north", "west", "south")
-
-
-@dataclass(eq=False)
-class Sketch:
-    party: Party
-    id: str
-    kind: str
-    fields: dict[str, Any] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
-    side: str | None = None
-    pace: str | None = None
-    parked: bool = False
-    compass: str | None = None
-    relation: str | None = None
-    """Ahead of the ego, or behind it."""
-
-    def index(self, step: Step) -> int:
-        """Of this very step, or -1."""
-        return next((index for index, kept in enumerate(self.steps) if kept is step), -1)
-
-    def has(self, *calls: str) -> bool:
-        return self.last(*calls) is not None
-
-    def last(self, *calls: str) -> Any:
-        return next((step for step in reversed(self.steps) if step["call"] in calls), None)
-
-    @property
-    def is_standing(self) -> bool:
-        if not self.steps:
-            return self.fields.get("speed") == 0
-        return self.steps[-1]["call"] in ("wait", "stop", "stop_at_line", "park", "reverse")
 
 
 class Outline:
@@ -74,10 +43,8 @@ class Outline:
 
     def _is_background(self, party: Party) -> bool:
         """ "Most cars" and plain "traffic" describe the background, not agents."""
-        actions = [action for action in self.parse.actions if party in action.subjects]
-        plain = not party.find("particle", "oncoming", "across") and not party.find(
-            "side", ("from", "left"), ("from", "right")
-        )
+        actions = self.parse.actions_of(party)
+        plain = not party.find("particle", "oncoming", "across") and not party.find_side("from")
         general = (
             party.kind == "traffic" and plain and all(action.verb.value in ("go", "be", "see") for action in actions)
         )
@@ -103,18 +70,9 @@ class Outline:
     def _add(self, party: Party) -> Sketch:
         kind = {"ego": "car", "traffic": "car"}.get(party.kind, party.kind)
         if kind == "anyone":
-            actions = [action for action in self.parse.actions if party in action.subjects]
-            afoot = [
-                item.verb.value in ("cross", "walk")
-                or item.find("particle", "pavement")
-                or item.verb.text.startswith("jog")
-                or (item.verb.value == "rush" and item.find("particle", "across", "out", "in_road"))
-                for item in actions
-            ]
-            walks = any(afoot) and not any(
-                item.find("setting", ("light", "red"), ("control", "stop")) for item in actions
-            )
-            kind = "pedestrian" if walks else "car"
+            actions = self.parse.actions_of(party)
+            at_signal = any(action.find("setting", ("light", "red"), ("control", "stop")) for action in actions)
+            kind = "pedestrian" if any(map(_is_afoot, actions)) and not at_signal else "car"
         self._names[kind] += party.kind != "ego"
         name = EGO if party.kind == "ego" else kind + (str(self._names[kind]) if self._names[kind] > 1 else "")
         sketch = Sketch(party, name, kind)
@@ -143,13 +101,8 @@ class Outline:
 
     @property
     def tells_in_past(self) -> bool:
-        return (
-            sum(
-                action.verb.form == "ed" and not (action.passive or action.object("by"))
-                for action in self.parse.actions
-            )
-            > 1
-        )
+        actions = self.parse.actions
+        return sum(action.verb.form == "ed" and not (action.passive or action.object("by")) for action in actions) > 1
 
     def fill_in(self) -> None:
         """What the text says without a verb: "a wrong-way driver", "a jogger", "a steady 50 mph"."""
@@ -157,13 +110,11 @@ class Outline:
             if not sketch.has("wrong_way") and sketch.party.has("wrong_way") and not self.anyone_has("wrong_way"):
                 sketch.steps.insert(0, {"call": "wrong_way"})
             doing = next((name for noun, name in _DOING.items() if sketch.party.noun.startswith(noun)), None)
-            comes = sketch.party.find("side", ("from", "left"), ("from", "right")) or sketch.party.find(
-                "setting", ("crossing", True)
-            )
+            comes = sketch.party.find_side("from") or sketch.party.find("setting", ("crossing", True))
             doing = "cross" if sketch.kind == "pedestrian" and comes else doing
             if comes and sketch.kind in VEHICLES and (self.has_junction or self.anyone_is_across):
                 doing = "cross_traffic"
-            if doing and not sketch.steps and not any(sketch.party in action.subjects for action in self.parse.actions):
+            if doing and not sketch.steps and not self.parse.actions_of(sketch.party):
                 sketch.steps.append({"call": doing})
         for action in self.parse.actions:
             for party in action.subjects if action.verb.value == "be" and action.find("state") else ():
@@ -181,10 +132,7 @@ class Outline:
         if runs_sign and not self.ego.has("stop_at_line", "wait", "start", "run_red_light"):
             self.road["control"] = "priority"
         abreast = any(
-            sketch.side
-            and not sketch.parked
-            and sketch.kind != "pedestrian"
-            and sketch.fields.get("place") != "oncoming"
+            sketch.side and not sketch.parked and sketch.kind != "pedestrian" and sketch.place != "oncoming"
             for sketch in self.sketches[1:]
         )
         if (
@@ -221,10 +169,7 @@ class Outline:
 
     @property
     def has_junction(self) -> bool:
-        named = (
-            self.road.get("kind") in ("crossroads", "t_junction", "roundabout")
-            or {"light", "control"} & self.road.keys()
-        )
+        named = self.road.get("kind") in JUNCTIONS or {"light", "control"} & self.road.keys()
         return bool(named) or any(action.verb.value == "turn" for action in self.parse.actions)
 
     def next_link(self, action: Action) -> str | None:
@@ -258,13 +203,16 @@ class Outline:
         sketch.side = sketch.side or unused.side("on", "from")
         if isinstance(phrase, Party):
             sketch.pace = sketch.pace or unused.take("pace")
-        if isinstance(phrase, Party) and sketch.fields.get("speed") == 0 and (seconds := unused.take("seconds")):
+        if isinstance(phrase, Party) and sketch.starts_at_rest and (seconds := unused.take("seconds")):
             sketch.steps.insert(0, {"call": "wait", "seconds": seconds})
         lanes = {"fast_lane": other_side(self.keep), "slow_lane": self.keep}
         sketch.side = sketch.side or next((side for name, side in lanes.items() if unused.has(name)), None)
         if sketch.id == EGO:
             unused.has(*["kerb"] * sketch.parked)
-            return
+        else:
+            self._place_other(sketch, unused)
+
+    def _place_other(self, sketch: Sketch, unused: Phrase) -> None:
         if unused.has("oncoming") or unused.has("opposite_lane"):
             sketch.fields.setdefault("place", "oncoming")
         if unused.has("across", "side_road") and sketch.kind != "pedestrian":
@@ -292,6 +240,12 @@ class Outline:
         ours = self.ego.compass
         if not ours or not sketch.compass:
             return None
-        return (None, "cross_right", "oncoming", "cross_left")[
-            (_COMPASS.index(sketch.compass) - _COMPASS.index(ours)) % 4
-        ]
+        quarter_turns = (_COMPASS.index(sketch.compass) - _COMPASS.index(ours)) % 4
+        return (None, "cross_right", "oncoming", "cross_left")[quarter_turns]
+
+
+def _is_afoot(action: Action) -> bool:
+    verb = action.verb
+    runs_out = verb.value == "rush" and action.find("particle", "across", "out", "in_road")
+    walks = verb.value in ("cross", "walk") or verb.text.startswith("jog")
+    return bool(walks or runs_out or action.find("particle", "pavement"))

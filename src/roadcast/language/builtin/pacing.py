@@ -1,17 +1,7 @@
 """What the verbs mean that change a speed: setting off, braking, stopping, waiting."""
 
-from roadcast.language.builtin import encounters, steering
-from roadcast.language.builtin.clause import (
-    CROSSING,
-    HIGHWAY,
-    JUNCTIONS,
-    RED,
-    SIGNALS,
-    Clause,
-    Steps,
-    call,
-)
-from roadcast.language.builtin.outline import Step
+from roadcast.language.builtin import encounters, parking
+from roadcast.language.builtin.clause import CROSSING, HIGHWAY, JUNCTIONS, RED, SIGNALS, Clause, Steps, call
 from roadcast.language.builtin.phrases import SUBORDINATE
 
 _LINE = ("line", True)
@@ -27,9 +17,8 @@ def accelerate(c: Clause) -> Steps:
     if c.action.has("past") or c.action.object("past"):
         c.me.steps += call("accelerate", force=force)
         return encounters.overtake(c)
-    return call("accelerate", force=force) + c.go_straight() * bool(
-        c.particle("through") and c.at(*JUNCTIONS, *SIGNALS)
-    )
+    through_junction = c.particle("through") and c.at(*JUNCTIONS, *SIGNALS)
+    return call("accelerate", force=force) + (c.go_straight() if through_junction else [])
 
 
 def brake(c: Clause) -> Steps:
@@ -43,7 +32,6 @@ def brake(c: Clause) -> Steps:
 
 def stop(c: Clause) -> Steps:
     action, me = c.action, c.me
-    last: Step = me.steps[-1] if me.steps else {"call": None}
     described = action.link == "nested" or (
         not c.outline.tells_in_past and not c.force and not c.party.find("article", "the")
     )
@@ -52,25 +40,20 @@ def stop(c: Clause) -> Steps:
     if any(other.has("stop_at_line") for other in c.others) and action.object("behind"):
         return call("stop_at_line")
     if (c.particle("kerb") or (c.says("pull") and action.find("side") and not c.others)) and not me.has("park"):
-        return steering.park(c)
-    if last["call"] in ("park", "stop_at_line", "reverse"):
+        return parking.park(c)
+    if me.last_call in ("park", "stop_at_line", "reverse"):
         return []
-    named_place = (
-        not action.objects
-        and c.outline.mentions(*RED)
-        and c.is_ego
-        and not c.outline.anyone_has("run_red_light")
-        and c.force != "hard"
+    held_by_red = (
+        c.is_ego and not action.objects and c.outline.mentions(*RED) and not c.outline.anyone_has("run_red_light")
     )
-    if (
-        action.take("setting", *SIGNALS, _LINE)
-        or named_place
-        or (c.at(*JUNCTIONS, CROSSING) and c.force != "hard" and not (me.has("turn") and action.object("for")))
-    ):
-        me.steps[:] = me.steps[:-1] if last["call"] == "brake" and "speed" not in last else me.steps
+    at_junction = c.at(*JUNCTIONS, CROSSING) and not (me.has("turn") and action.object("for"))
+    was_braking = me.last_call == "brake" and "speed" not in me.steps[-1]
+    if action.take("setting", *SIGNALS, _LINE) or (c.force != "hard" and (held_by_red or at_junction)):
+        if was_braking:
+            me.steps.pop()
         return call("stop_at_line")
-    if last["call"] == "brake" and "speed" not in last and action.link != "then":
-        last["call"] = "stop"
+    if was_braking and action.link != "then":
+        me.steps[-1]["call"] = "stop"
         return []
     return call("stop", force=c.force or ("gentle" if action.take("pace", "slow") else None))
 
@@ -83,27 +66,17 @@ def wait(c: Clause) -> Steps:
     if action.has("kerb") and not me.steps:
         me.parked = True
         return []
-    if (
-        action.object("for")
-        and not at_signal
-        and c.outline.next_verb(action, "start", "continue")
-        and not me.is_standing
-    ):
-        return call("stop")
     if action.object("for") and not at_signal:
+        if c.outline.next_verb(action, "start", "continue") and not me.is_standing:
+            return call("stop")
         return [] if me.is_standing and not c.outline.has_junction else encounters.give_way(c)
-    if (
-        c.says("sit", "sat")
-        and not c.outline.has_junction
-        and action.object("behind")
-        and not at_signal
-        and not c.others[0].is_standing
-    ):
+    sits_behind = c.says("sit", "sat") and action.object("behind") and not (at_signal or c.outline.has_junction)
+    if sits_behind and not c.target().is_standing:
         return encounters.follow(c)
     held_up = action.link not in (*SUBORDINATE, "nested", "that") and c.outline.anyone_has(
         "stop", "brake", "stop_at_line", "park", "reverse", "dart_out"
     )
-    if not me.is_standing and (held_up or any(step["call"] != "cruise" for step in me.steps)):
+    if not me.is_standing and (held_up or not me.only("cruise")):
         return call("stop_at_line" if at_signal else "stop") + call("wait")
     me.steps[:] = me.steps if me.is_standing else []
     return call("wait")
@@ -116,21 +89,13 @@ def block(c: Clause) -> Steps:
 
 
 def start(c: Clause) -> Steps:
-    if (steps := steering.at_kerb(c)) is not None:
+    if (steps := parking.at_kerb(c)) is not None:
         return steps
     c.action.has("again")
-    placed = (
-        c.action.find("distance")
-        or c.action.find("side")
-        or c.particle("behind", "ahead", "beside", "our_lane")
-        or c.at(HIGHWAY)
-    )
-    if (
-        c.action.verb.text in ("start", "starts", "starting")
-        and (placed or c.action.find("speed"))
-        and not c.action.find("to")
-        and not c.action.find("state")
-    ):
+    action = c.action
+    placed = any(map(action.find, ("distance", "side", "speed"))) or c.particle("behind", "ahead", "beside", "our_lane")
+    sets_off = action.verb.text not in ("start", "starts", "starting") or action.find("to") or action.find("state")
+    if (placed or c.at(HIGHWAY)) and not sets_off:
         return []  # it only says where it is at first
     return call("start") if c.me.is_standing or not c.me.steps else call("accelerate")
 

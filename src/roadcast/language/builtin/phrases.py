@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from roadcast.language.builtin.words import Word
+from roadcast.language.builtin.words import FULL_STOP, Word
 
 SUBORDINATE = ("when", "after", "before", "while", "until")
 
@@ -14,6 +14,9 @@ class Phrase:
 
     def find(self, tag: str, *values: Any) -> Word | None:
         return next((word for word in self.words if word.tag == tag and (not values or word.value in values)), None)
+
+    def find_side(self, *senses: str) -> Word | None:
+        return next((word for word in self.words if word.tag == "side" and word.value[0] in senses), None)
 
     def take(self, tag: str, *values: Any) -> Any:
         """The value of the first such word, which thereby counts as understood."""
@@ -85,4 +88,4 @@ class Cursor:
 
     @staticmethod
     def _first(words: list[Word], skipped: tuple[str, ...]) -> Word:
-        return next((word for word in words if word.tag not in skipped), Word("link", "stop", "."))
+        return next((word for word in words if word.tag not in skipped), FULL_STOP)

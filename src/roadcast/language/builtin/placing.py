@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 from roadcast.language.builtin.clause import call
-from roadcast.language.builtin.outline import Outline, Sketch
+from roadcast.language.builtin.outline import Outline
+from roadcast.language.builtin.sketch import Sketch
 from roadcast.traffic.casting import FLOWS
 from roadcast.traffic.roles import KINDS
 from roadcast.traffic.script import THINGS
@@ -62,14 +63,9 @@ def _lane(outline: Outline, sketch: Sketch, fields: Fields) -> None:
     if sketch.has(*_SIDED, "merge", "wrong_way") and not sketch.has("overtake"):  # the step says where it starts
         if (step := sketch.last(*_SIDED)) and side and (not is_ego or step["call"] == "pull_out"):
             step.setdefault("side", side)
-        if (
-            sketch.has("wrong_way")
-            or (
-                (sketch.last("cross_traffic", "run_red_light") or {}).get("side")
-                and fields.get("place") not in ("left", "right", "oncoming")
-            )
-            or (fields.get("place") == "same" and not sketch.has("run_red_light"))
-        ):
+        crosses = (sketch.last("cross_traffic", "run_red_light") or {}).get("side")
+        overruled = crosses and sketch.place not in ("left", "right", "oncoming")
+        if overruled or sketch.has("wrong_way") or (sketch.place == "same" and not sketch.has("run_red_light")):
             fields.pop("place", None)
     elif sketch.parked:
         fields["place"] = f"kerb_{side or outline.keep}"
@@ -82,21 +78,14 @@ def _lane(outline: Outline, sketch: Sketch, fields: Fields) -> None:
         or (is_ego and outline.road.get("lanes") == 1)
     ):
         return
-    elif sketch.kind == "bicycle" and side == outline.keep and all(step["call"] == "cruise" for step in sketch.steps):
+    elif sketch.kind == "bicycle" and side == outline.keep and sketch.only("cruise"):
         if not any(step.get("target") == sketch.id for other in outline.sketches for step in other.steps):
             fields["place"], sketch.steps[:] = f"kerb_{side}", sketch.steps or call("cruise")
+    elif sketch.kind in ("pedestrian", *THINGS):
+        fields["place"] = f"pavement_{side}" if sketch.kind == "pedestrian" else f"kerb_{side}"
     else:
         crosses = sketch.party.find("side", ("from", side)) and (outline.has_junction or outline.ego.has("yield"))
-        prefix = (
-            "pavement_"
-            if sketch.kind == "pedestrian"
-            else "kerb_"
-            if sketch.kind in THINGS
-            else "cross_"
-            if crosses
-            else ""
-        )
-        fields["place"] = prefix + side
+        fields["place"] = f"cross_{side}" if crosses else side
 
 
 def _distance(outline: Outline, sketch: Sketch, fields: Fields) -> None:
@@ -129,7 +118,8 @@ def _speed(outline: Outline, sketch: Sketch, fields: Fields) -> None:
     )
     if settled or outline.traffic.get("density") == "jam":
         return
-    usual, top = outline.ego.fields.get("speed") or FLOWS.get(outline.road.get("kind", ""), 10), KINDS[sketch.kind][2]  # type: ignore[index]
+    usual = outline.ego.fields.get("speed") or FLOWS.get(outline.road.get("kind", ""), 10)
+    top = KINDS[sketch.kind].top_speed  # type: ignore[index]
     if sketch.pace == "slow":
         fields["speed"] = round(min(usual, top) / 2, 1)
     if sketch.pace == "fast" and not sketch.has("overtake"):

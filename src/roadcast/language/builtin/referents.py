@@ -6,19 +6,9 @@ from roadcast.language.builtin.words import Word
 VEHICLES = ("car", "van", "truck", "bus", "construction_vehicle", "motorcycle")
 _GENERIC = ("car", "vehicle", "driver", "adversary", "adversary vehicle")
 _PLURALS = (
-    "people",
-    "men",
-    "women",
-    "children",
-    "crowd",
-    "couple",
-    "family",
-    "roadworks",
-    "construction",
-    "zone",
-    "site",
-    "work",
-)
+    "people", "men", "women", "crowd", "couple", "family", "roadworks", "construction", "zone", "site", "work",
+)  # fmt: skip
+_SINGULAR_ENDINGS = ("bus", "ss", "is", "mercedes", "prius", "lexus")
 _LARGEST_GROUP = 12
 
 
@@ -50,56 +40,43 @@ class Referents:
         return next((party for party in [self.latest, *others[::-1]] if party and party not in acting), self.ego)
 
     def by_noun(self, noun: Word, traits: Phrase, cursor: Cursor, acting: list[Party]) -> Party:
-        name, article, colour = noun.text.removesuffix("'s"), traits.take("article"), traits.find("colour")
+        name, article = noun.text.removesuffix("'s"), traits.take("article")
+        if self.latest and self._restates(noun, self.latest, cursor):
+            self.latest.kind = noun.value
+            return self.latest
         located = cursor.after().tag in ("relation", "side")
-        titled = cursor.before("article", "ornament").text == ":" and len(self.parties) == 2 and self.latest
-        if (
-            titled
-            and self.latest
-            and (self.latest.kind == noun.value or (self.latest.noun == "car" and noun.value in VEHICLES))
-        ):
-            self.latest.kind = noun.value  # as in "Red-light runner: a motorcycle"
-            return self.latest
-        if (
-            cursor.words[max(cursor.at - 3, 0)].text == "it"
-            and cursor.before("article", "ornament").tag == "be"
-            and self.latest
-        ):
-            self.latest.kind = noun.value  # as in "it is a truck"
-            return self.latest
         if article in ("the", "other") or (article is None and name.startswith("adversary")):
             for party in self.parties[:0:-1]:
-                fits = (
-                    party.kind == noun.value
-                    or (party.kind == "anyone" and party.noun in ("someone", "somebody"))
-                    or (name in _GENERIC[1:] and party.kind in VEHICLES)
-                )
-                elsewhere = (traits.find("relation") or (located and party.find("side"))) and not party.find(
-                    "relation", "ahead"
-                )
-                if (
-                    fits
-                    and not elsewhere
-                    and party not in acting
-                    and (not colour or party.find("colour", colour.value))
-                ):
+                if party not in acting and _fits(party, noun.value, name, traits, located):
                     return party
-            if (
-                name in _GENERIC[:3]
-                and article == "the"
-                and cursor.before().tag == "article"
-                and not (located or self.names_ego)
-            ):
+            unqualified = article == "the" and cursor.before().tag == "article" and not located
+            if name in _GENERIC[:3] and unqualified and not self.names_ego:
                 self.ego_is_we = False
                 return self.ego  # "the car turns left", with no "we" anywhere
         last = name.split()[-1]
-        plural = last != "headlights" and not noun.guessed
-        plural &= (
-            last in _PLURALS
-            or last.endswith("children")
-            or (last.endswith("s") and not last.endswith(("bus", "ss", "is", "mercedes", "prius", "lexus")))
-        )
+        plural = _is_plural(last) and not noun.guessed
         count = (traits.take("count") or traits.take("number") or 3 - (last == "couple")) if plural else 1
         traits.take("number", 1)
         kind = self.latest.kind if self.latest and name.startswith("another") else noun.value
         return self.add(Party(kind=kind, noun=name, count=int(min(count, _LARGEST_GROUP))))
+
+    def _restates(self, noun: Word, latest: Party, cursor: Cursor) -> bool:
+        """As in "Red-light runner: a motorcycle", or "it is a truck"."""
+        before = cursor.before("article", "ornament")
+        alike = latest.kind == noun.value or (latest.noun == "car" and noun.value in VEHICLES)
+        titled = before.text == ":" and len(self.parties) == 2 and alike
+        return titled or (before.tag == "be" and cursor.words[max(cursor.at - 3, 0)].text == "it")
+
+
+def _fits(party: Party, kind: str, name: str, traits: Phrase, located: bool) -> bool:
+    """Whether a noun with "the" can mean a party that was named before."""
+    vague = party.kind == "anyone" and party.noun in ("someone", "somebody")
+    alike = party.kind == kind or vague or (name in _GENERIC[1:] and party.kind in VEHICLES)
+    placed, colour = traits.find("relation") or (located and party.find("side")), traits.find("colour")
+    elsewhere = placed and not party.find("relation", "ahead")
+    return bool(alike and not elsewhere and (not colour or party.find("colour", colour.value)))
+
+
+def _is_plural(noun: str) -> bool:
+    regular = noun.endswith("s") and not noun.endswith(_SINGULAR_ENDINGS) and noun != "headlights"
+    return regular or noun in _PLURALS or noun.endswith("children")

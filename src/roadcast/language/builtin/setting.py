@@ -32,13 +32,8 @@ class Setting:
             self.road |= {"control": "none"} if word.value == ("control", "lights") else {}
             word.tag = before.tag = "filler"
             return
-        into = (
-            self.look
-            if key in ("weather", "time_of_day")
-            else self.traffic
-            if key in ("density", "pedestrians", "pace")
-            else self.road
-        )
+        of_traffic = key in ("density", "pedestrians", "pace")
+        into = self.look if key in ("weather", "time_of_day") else self.traffic if of_traffic else self.road
         vaguer = key == "kind" and _VAGUEST_FIRST.index(value) < _VAGUEST_FIRST.index(into.get(key, "street"))
         vaguer |= value == "heavy" and into.get(key) == "jam"
         if key == "line" or vaguer or (key == "light" and into.get(key) == "turns_green"):

@@ -154,8 +154,7 @@ def normalised(sentence: str) -> str:
     for pattern, replacement in _IDIOMS:
         text = re.sub(pattern, replacement, text)
     text = " ".join(re.sub(rf"\b(?:(?:a |{_SMALL} )?hundred(?: (?:and )?{_SMALL})?|{_SMALL})\b", _number, text).split())
-    unit = re.search(
-        r"\d ?(km/h|kph|kmh|mph|m/s|(?:miles|(?:kilo)?met\w+) (?:an?|per) \w+)", text
-    )  # as in "at 50 km/h, then slow to 30"
+    # A bare number takes the unit of another, as in "at 50 km/h, then slow to 30".
+    unit = re.search(r"\d ?(km/h|kph|kmh|mph|m/s|(?:miles|(?:kilo)?met\w+) (?:an?|per) \w+)", text)
     bare = r"\b((?:to|at|do|does|doing|going|from|holds?|keeps?) \d+)(?= [,.;]| and| then| (?:up |down )?to \d|$)"
     return re.sub(bare, rf"\1 {unit[1]}", text) if unit else text

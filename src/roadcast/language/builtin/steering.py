@@ -1,6 +1,7 @@
-"""What a verb of motion means, which its particles settle: "pulls out", "pulls over", "pulls into our lane"."""
+"""What a verb of motion means, which its particles settle: "pulls off", "pulls back", "pulls into our lane"."""
 
 from roadcast.language.builtin.clause import HIGHWAY, JUNCTIONS, OFF_RAMP, ON_RAMP, SIGNALS, Clause, Steps, call
+from roadcast.traffic import script
 from roadcast.traffic.network import other_side
 
 _PUSHY = (
@@ -25,7 +26,7 @@ def approaching(c: Clause) -> Steps:
         me.side = side
         return call("swerve", side=other_side(side), distance=0.9)
     coming = action.has("oncoming", "head_on")
-    if not (coming or me.fields.get("place") == "oncoming" or c.party.has("oncoming")):
+    if not (coming or me.place == "oncoming" or c.party.has("oncoming")):
         return None
     me.fields["place"] = "oncoming"
     if c.verb == "turn" or (c.verb == "go" and turning(c, take=False)):
@@ -58,7 +59,7 @@ def approaching(c: Clause) -> Steps:
 def by_ramp(c: Clause) -> Steps:
     if c.outline.road.get("kind") == "roundabout" and c.at(OFF_RAMP) and (side := c.action.side("to", "on", "bare")):
         return call("turn", direction=side)
-    if c.outline.road.get("kind") in ("crossroads", "t_junction", "roundabout"):
+    if c.outline.road.get("kind") in script.JUNCTIONS:
         return None
     if (
         c.at(OFF_RAMP)
@@ -87,8 +88,7 @@ def turning(c: Clause, take: bool = True) -> str | None:
         return c.keep if c.action.has("first_exit") else (c.action.has("third_exit") and c.centre) or None
     junction = c.at(*JUNCTIONS, *SIGNALS) or c.particle("side_road")
     named = c.says("tak", "took", "mak", "made", "hang", "do", "did", "head", "go", "went", "bear", "perform", "execut")
-    senses = ("bare", "to") if junction else ("bare",)
-    word = c.action.find("side", *((sense, side) for sense in senses for side in ("left", "right")))
+    word = c.action.find_side("bare", "to") if junction else c.action.find_side("bare")
     if (
         word is None
         or "lane" in word.text
@@ -100,82 +100,13 @@ def turning(c: Clause, take: bool = True) -> str | None:
     return word.value[1] if junction or named else None
 
 
-def at_kerb(c: Clause) -> Steps:
-    """Pulling out, or pulling over."""
-    action, me = c.action, c.me
-    kerb = c.particle("kerb") or c.party.find("particle", "kerb")
-    leaves = (
-        c.verb in ("start", "exit", "merge") or c.particle("out", "away", "off") or c.party.find("particle", "kerb")
-    )
-    arrives = (
-        c.verb == "pull"
-        and c.particle("in", "over", "into")
-        and not c.particle("out", "away", "our_lane", "lane")
-        and kerb
-        and not c.party.find("particle", "kerb")
-    )
-    if arrives:
-        return park(c)
-    parked = (
-        me.parked
-        or (me.has("park") and me.is_standing)
-        or (kerb and leaves and all(step["call"] == "reverse" for step in me.steps))
-    )
-    pulls = (
-        c.verb == "pull"
-        and c.particle("out")
-        and not c.particle("lane", "our_lane")
-        and not c.outline.next_verb(action, "overtake")
-    )
-    if (parked and c.verb not in ("cruise", "come")) or (pulls and all(step["call"] == "reverse" for step in me.steps)):
-        action.has("kerb", "out", "away", "our_lane", "into", "in_road", "lane", "again")
-        if not parked and not c.is_ego and c.outline.mentions(*JUNCTIONS):
-            me.side = c.source() or c.keep
-            return c.cross_junction() + call("turn", direction=me.side)
-        me.parked = False
-        metres = None if c.is_ego else action.take("distance")
-        return call(
-            "pull_out",
-            when=metres and {"within": round(metres, 1)},
-            side=None if me.steps else action.side("from", "on") or c.party.side("on", "from") or me.side,
-        )
-    if pulls and me.has("cross_traffic") and not me.has("turn"):
-        return call("turn", direction=me.last("cross_traffic").get("side", c.keep))
-    if c.verb not in ("pull", "go") or c.particle("lane", "our_lane"):
-        return None
-    if me.has("overtake") and not (kerb or (c.particle("over") and action.link == "then")):
-        return None  # it only moves back
-    to_kerb = kerb and (c.verb == "pull" or c.particle("onto", "over", "into") or c.says("mov", "steer"))
-    return (
-        park(c)
-        if to_kerb
-        or (c.verb == "pull" and c.particle("over", "off", "in") and (c.particle("over") or not _is_in_front(c)))
-        else None
-    )
-
-
-def park(c: Clause) -> Steps:
-    c.action.has("kerb", "over", "in", "off", "into", "onto")
-    if c.action.passive:
-        c.me.parked = True
-        return []
-    steps = call("park", side=c.action.side("on", "to", "bare"))
-    if c.me.steps and c.me.steps[-1]["call"] == "park":
-        c.me.steps[-1].update(steps.pop())
-    return steps
-
-
-def _is_in_front(c: Clause) -> bool:
-    return bool(c.particle("ahead") or c.action.object("ahead"))
-
-
 def moving_back(c: Clause) -> Steps:
     action, me = c.action, c.me
     back = (
         c.particle("back") or c.says("return") or (c.verb != "veer" and c.particle("home").startswith(("into", "to")))
     )
-    inwards = c.particle("our_lane") or _is_in_front(c) or (c.verb in ("cut", "pull", "merge") and c.particle("in"))
-    if me.has("overtake") and me.steps[-1]["call"] in ("overtake", "accelerate") and (back or inwards):
+    inwards = c.particle("our_lane") or c.is_in_front or (c.verb in ("cut", "pull", "merge") and c.particle("in"))
+    if me.has("overtake") and me.last_call in ("overtake", "accelerate") and (back or inwards):
         action.has("back", "home", "our_lane", "in", "ahead", "lane")
         action.side("to", "bare")
         passing = me.last("overtake")
@@ -201,23 +132,18 @@ def cutting(c: Clause) -> Steps:
     inwards = ours.startswith(("into", "to", "onto")) or (
         pushy and ours and not ours.startswith("across") and not c.particle("out")
     )
-    if (
-        not c.is_ego
-        and not inwards
-        and ((ours and (c.particle("out") or c.verb == "exit")) or (c.verb == "cut" and c.particle("out")))
-    ):
+    outwards = (ours and (c.particle("out") or c.verb == "exit")) or (c.verb == "cut" and c.particle("out"))
+    if outwards and not inwards and not c.is_ego:
         action.has("our_lane", "out")
         return call("cut_out", side=action.side("to", "bare"))
-    sided = c.particle("lane") or action.find(
-        "side", *((sense, side) for sense in ("to", "bare") for side in ("left", "right"))
-    )
+    sided = c.particle("lane") or action.find_side("to", "bare")
     placed = c.party.find("relation", "ahead") or action.find("distance")
     in_front = (
         (pushy or c.says("mov"))
-        and _is_in_front(c)
+        and c.is_in_front
         and (not (sided or c.verb == "veer") or (action.object("ahead") and not placed and pushy))
     )
-    from_side = not c.is_ego and action.find("side", ("from", "left"), ("from", "right")) and not c.outline.has_junction
+    from_side = not c.is_ego and action.find_side("from") and not c.outline.has_junction
     in_front = (in_front and not (c.verb == "veer" and c.particle("out"))) or bool(
         from_side and c.particle("in") and not c.particle("across")
     )
@@ -240,18 +166,9 @@ def changing_lane(c: Clause) -> Steps:
     action, words = c.action, c.action.words
     start = c.centre if c.me.side == c.centre else None  # from the fast lane, the only way is outwards
     named = c.keep if c.particle("slow_lane") else c.centre if c.particle("fast_lane") else None
-    side = next((word.value[1] for word in words if word.tag == "side" and word.value[0] in ("to", "bare")), named)
-    side = (
-        side
-        or (
-            c.verb == "switch"
-            and c.says("chang", "switch")
-            and c.is_ego
-            and not c.particle("lane")
-            and action.side("on")
-        )
-        or None
-    )
+    side = word.value[1] if (word := action.find_side("to", "bare")) else named
+    if not side and c.verb == "switch" and c.says("chang", "switch") and c.is_ego and not c.particle("lane"):
+        side = action.side("on")
     lane = c.particle("lane", "slow_lane", "fast_lane") or "lane" in action.verb.text
     lane = lane or any(
         word.tag == "lanes" or (word.tag == "side" and "lane" in word.text and word.value[0] != "on") for word in words

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from roadcast.language.builtin import encounters, pacing, steering
+from roadcast.language.builtin import encounters, junctions, pacing, parking, steering
 from roadcast.language.builtin.clause import (
     CROSSING,
-    HIGHWAY,
     JUNCTIONS,
     MOTION,
     OFF_RAMP,
@@ -15,8 +14,8 @@ from roadcast.language.builtin.clause import (
     Steps,
     call,
 )
-from roadcast.language.builtin.outline import Step
 from roadcast.language.builtin.phrases import SUBORDINATE
+from roadcast.language.builtin.sketch import Step
 from roadcast.language.builtin.walking import is_on_foot, on_foot
 from roadcast.traffic.network import other_side
 
@@ -40,9 +39,8 @@ def _qualify(c: Clause, steps: list[Step]) -> None:
     """Speeds and durations."""
     action, me, speeds = c.action, c.me, c.outline.speeds(c.action)
     goal = speeds[-1][0] if speeds and speeds[-1][1] else None
-    if (
-        goal is not None and c.verb != "cruise" and (not steps or steps[-1]["call"] == "cruise")
-    ):  # as in "we go from 60 to 40 mph"
+    if goal is not None and c.verb != "cruise" and (not steps or steps[-1]["call"] == "cruise"):
+        # As in "we go from 60 to 40 mph".
         before = speeds[0][0] if len(speeds) > 1 else me.fields.get("speed", goal + bool(c.particle("down")))
         steps[-1:] = call("brake" if goal < before else "accelerate", force=c.force)
     paced = next((step for step in steps if step["call"] in ("accelerate", "brake", "start", "cruise")), None)
@@ -55,7 +53,7 @@ def _qualify(c: Clause, steps: list[Step]) -> None:
         paced["speed"] = speeds.pop()[0]
     if paced and action.has("match") and (leader := c.target()) and (given := leader.party.find("speed")):
         paced["speed"] = round(given.value, 2)
-    if speeds and (all(step["call"] == "cruise" for step in me.steps) or c.outline.parse.known.labelled):
+    if speeds and (me.only("cruise") or c.outline.parse.known.labelled):
         me.fields.setdefault("speed", speeds[0][0])
     elif speeds:
         steps[:0] = call("cruise", speed=speeds[0][0], seconds=0.5)
@@ -79,7 +77,7 @@ def _negated(c: Clause) -> Steps:
             c.outline.mentions(*RED) and not c.outline.anyone_has("run_red_light")
         )
         if own_signal:
-            return _run_light(c)
+            return junctions.run_light(c)
     if c.verb == "collide" and denial and denial.text in ("nearly", "almost"):
         return encounters.avoid(c)
     if (
@@ -105,32 +103,12 @@ def _driving(c: Clause) -> Steps:
     if c.me.has("wrong_way") and c.verb in MOTION and not c.is_ego:
         c.action.has("oncoming", "our_lane")
         return []
-    jumps = c.verb in ("rush", "ignore") or (
-        c.verb in ("go", "cross") and c.at(*RED) and (c.particle("through") or c.verb == "cross")
-    )
-    if jumps and c.at(*RED, ("control", "lights")):
-        return _run_light(c)
-    through = c.particle("through", "straight").endswith("through") and c.verb in MOTION
-    unheeded = c.outline.road.get("light") == "red" and not c.outline.anyone_has(
-        "stop_at_line", "wait", "run_red_light"
-    )
-    if through and unheeded and not c.me.steps:
-        return _run_light(c)
-    through &= not c.is_ego
-    if (
-        through
-        and c.outline.mentions(*RED)
-        and c.outline.ego.has("stop_at_line", "wait")
-        and not (c.from_a_side or c.outline.ego.has("yield"))
-    ):
-        c.action.has("through", "straight")  # it runs the light that holds the ego
-        c.me.fields["place"] = "oncoming" if c.party.has("oncoming") else c.party.side("on") or c.centre
-        return call("run_red_light")
+    if (steps := junctions.through_red(c)) is not None:
+        return steps
     if (
         c.verb in MOTION
         and not c.is_ego
-        and c.me.steps
-        and (c.me.steps[-1]["call"] == "u_turn" or (c.verb == "come" and c.me.has("overtake")))
+        and (c.me.last_call == "u_turn" or (c.verb == "come" and c.me.has("overtake")))
     ):
         c.action.has("back", "past", "oncoming", "our_lane")
         return []  # that follows from what it has just done
@@ -138,9 +116,8 @@ def _driving(c: Clause) -> Steps:
         c.action.verb.value = "be"  # as in "when we get within 20 m"
         return []
     if c.verb in (*MOTION, "reverse", "turn") and c.particle("into") and c.direct and c.action.object("into"):
-        return ((pacing.reverse(c) or []) if c.verb == "reverse" or c.action.has("backwards") else []) + (
-            encounters.collide(c) or []
-        )
+        backing = pacing.reverse(c) if c.verb == "reverse" or c.action.has("backwards") else None
+        return (backing or []) + (encounters.collide(c) or [])
     if c.verb in (*MOTION, "overtake", "cross", "turn", "exit") and (steps := steering.approaching(c)) is not None:
         return steps
     if c.verb == "veer" and c.direct and c.direct[0].kind == "pedestrian":
@@ -153,26 +130,6 @@ def _driving(c: Clause) -> Steps:
         c.action.has("past", "around", "by")
         return encounters.overtake(c)
     return _VERBS.get(c.verb, _motion if c.verb in MOTION else lambda c: None)(c)
-
-
-def _run_light(c: Clause) -> Steps:
-    road, me = c.outline.road, c.me
-    if (
-        c.is_ego
-        or me.fields.get("place") in ("same", "oncoming")
-        or c.party.find("relation", "ahead")
-        or c.party.find("particle", "oncoming")
-    ):
-        road |= {} if road.get("control") == "stop" else {"light": road.get("light", "red")}
-        me.fields |= (
-            {} if c.is_ego else {"place": me.fields.get("place", "oncoming" if c.party.has("oncoming") else "same")}
-        )
-        return call("run_red_light")
-    if road.get("light") == "red" and not c.outline.ego.has("stop_at_line", "wait"):
-        del road["light"]  # the red light is the other's
-    earlier = me.last("cross_traffic") or {}
-    me.steps[:] = [step for step in me.steps if step is not earlier]
-    return call("run_red_light", side=c.source() or earlier.get("side"))
 
 
 def _motion(c: Clause) -> Steps:
@@ -192,11 +149,11 @@ def _motion(c: Clause) -> Steps:
     ):
         return pacing.reverse(c)
     if direction := steering.turning(c):
-        return _turn(c, direction)
+        return junctions.turn(c, direction)
     lane_rules = (
         () if c.verb in ("cruise", "continue") else (steering.moving_back, steering.cutting, steering.changing_lane)
     )
-    for rule in (steering.by_ramp, steering.at_kerb, *lane_rules):
+    for rule in (steering.by_ramp, parking.at_kerb, *lane_rules):
         if (steps := rule(c)) is not None:
             return steps
     if not c.is_ego and (c.from_a_side or c.particle("across") or c.party.find("particle", "across")):
@@ -208,11 +165,8 @@ def _motion(c: Clause) -> Steps:
     ):
         return encounters.follow(c)
     if action.has("opposite_lane"):
-        return (
-            []
-            if c.me.has("overtake") or c.outline.next_verb(action, "overtake")
-            else call("wrong_way" if c.is_ego else "oncoming")
-        )
+        passing = c.me.has("overtake") or c.outline.next_verb(action, "overtake")
+        return [] if passing else call("wrong_way" if c.is_ego else "oncoming")
     return _going_on(c)
 
 
@@ -238,65 +192,6 @@ def _going_on(c: Clause) -> Steps:
     return resumes or call("cruise")
 
 
-def _turn(c: Clause, direction: str | None = None) -> Steps:
-    action, me = c.action, c.me
-    direction = direction or action.side("bare", "to") or steering.turning(c)
-    if c.at(OFF_RAMP) or (c.at(HIGHWAY) and c.particle("off")):
-        return call("exit")
-    once = (
-        me.has("turn")
-        and action.link != "then"
-        and direction == me.last("turn")["direction"]
-        and action.verb.form == "base"
-        and not action.has("again")
-    )
-    described = (
-        action.verb.form == "ing" and action.link != "then" and (me.last("turn") or {}).get("direction") == direction
-    )
-    if me.has("turn") and (direction is None or described or (once and c.outline.mentions(("kind", "roundabout")))):
-        return []  # it is the turn already named
-    across = (
-        c.particle("across")
-        or c.particle("our_lane").startswith("across")
-        or (direction != c.keep and action.object("ahead") and not c.party.find("relation"))
-    )
-    if not c.is_ego and (source := action.side("from") or c.party.side("from")):
-        me.fields["place"], direction = f"cross_{source}", direction or source
-    elif not c.is_ego and across and not me.has("cross_traffic"):
-        me.fields.setdefault("place", "oncoming")
-    action.has("side_road", "into", "onto", "off", "across", "our_lane")
-    me.steps[:] = [
-        step
-        for step in me.steps
-        if step["call"] != "oncoming"
-        and (step.get("direction") != "straight" or (action.link == "then" and c.at(*JUNCTIONS)))
-    ]
-    return call("turn", direction=direction or (c.centre if me.fields.get("place") == "oncoming" else c.keep))
-
-
-def _u_turn(c: Clause) -> Steps:
-    c.action.side("bare", "to")
-    return call("u_turn")
-
-
-def _exit(c: Clause) -> Steps:
-    if (steps := steering.at_kerb(c) or steering.cutting(c)) is not None:
-        return steps
-    if c.action.has("our_lane", "home", "lane"):
-        return call("change_lane", side=c.action.side("to", "bare"))
-    if c.outline.mentions(("kind", "roundabout")):
-        direction = (
-            steering.turning(c)
-            or c.action.side("to", "bare", "on")
-            or ("straight" if c.action.has("straight") else None)
-        )
-        return _turn(c, direction) if direction or not c.me.has("turn") else []
-    c.action.side("to", "bare", "on")
-    if c.outline.road.get("kind") == "on_ramp" and c.at(HIGHWAY):
-        c.outline.road["kind"] = "off_ramp"  # a slip road serves for both
-    return call("exit") * (not c.me.has("exit")) if c.outline.mentions(HIGHWAY, OFF_RAMP) or c.says("exit") else None
-
-
 def _cross(c: Clause) -> Steps:
     if c.particle("opposite_lane"):
         return steering.swerve(c)
@@ -311,13 +206,11 @@ def _echo(c: Clause) -> Steps:
     actions = c.outline.parse.actions
     model = next((party for action in actions[: actions.index(c.action)][::-1] for party in action.subjects), c.party)
     steps = [step for step in c.outline.sketch(model).steps if step.get("target") != c.me.id]
-    if steps and (side := c.party.side("from", "on", "to")):  # "the same from the right"
-        steps[0] = {**steps[0], "side": side} if "side" in steps[0] else steps[0]
-    return (
-        [{key: value for key, value in step.items() if key != "when"} for step in steps]
-        if model is not c.party
-        else None
-    )
+    if steps and (side := c.party.side("from", "on", "to")) and "side" in steps[0]:  # "the same from the right"
+        steps[0] = {**steps[0], "side": side}
+    if model is c.party:
+        return None
+    return [{key: value for key, value in step.items() if key != "when"} for step in steps]
 
 
 def _weave(c: Clause) -> Steps:
@@ -332,9 +225,9 @@ def _weave(c: Clause) -> Steps:
 
 
 _VERBS: dict[str, Callable[[Clause], Steps]] = {
-    "turn": _turn,
-    "u_turn": _u_turn,
-    "exit": _exit,
+    "turn": junctions.turn,
+    "u_turn": junctions.u_turn,
+    "exit": junctions.leave,
     "accelerate": pacing.accelerate,
     "brake": pacing.brake,
     "stop": pacing.stop,
@@ -342,7 +235,7 @@ _VERBS: dict[str, Callable[[Clause], Steps]] = {
     "block": pacing.block,
     "start": pacing.start,
     "reverse": pacing.reverse,
-    "park": steering.park,
+    "park": parking.park,
     "overtake": encounters.overtake,
     "follow": encounters.follow,
     "tailgate": encounters.follow,

@@ -9,8 +9,7 @@ from roadcast.language.builtin import lexicon
 from roadcast.language.builtin.spelling import corrected, normalised
 
 _ENDINGS = r"(?:[bdgmnprt]?(?:ed|ing)|es|e|s)?"
-
-
+_COMPOUND_VERBS = ("u ", "rear ", "t ", "lane ", "side", "parallel", "brake check")  # their last word takes the ending
 _PARTICIPLES = ("overtaken", "undertaken", "struck", "driven", "stuck")
 
 
@@ -27,13 +26,13 @@ class Word:
     @property
     def form(self) -> str:
         """Of a verb: "ing", "ed", "s" or "base"."""
-        first = (
-            self.text
-            if self.text.startswith(("u ", "rear ", "t ", "lane ", "side", "parallel", "brake check"))
-            else self.text.partition(" ")[0]
-        )
+        first = self.text if self.text.startswith(_COMPOUND_VERBS) else self.text.partition(" ")[0]
         past = (first.endswith("ed") and not first.endswith("eed")) or first in _PARTICIPLES
         return "ing" if first.endswith("ing") else "ed" if past else "s" if re.search(r"[^s]s$", first) else "base"
+
+
+FULL_STOP = Word("link", "stop", ".")
+"""What lies beyond either end of a text."""
 
 
 @functools.cache
@@ -79,13 +78,8 @@ def split(sentence: str) -> list[Word]:
             if position != mended and (meant := corrected(word)):
                 text, mended = text[:position] + meant + text[position + len(word) :], position
                 continue
-            words.append(
-                Word(
-                    "filler" if word in lexicon.FILLERS else "ornament" if word in lexicon.ORNAMENTS else "unknown",
-                    None,
-                    word,
-                )
-            )
+            tag = "filler" if word in lexicon.FILLERS else "ornament" if word in lexicon.ORNAMENTS else "unknown"
+            words.append(Word(tag, None, word))
         position += len(words[-1].text) + 1
     return words
 
@@ -95,7 +89,6 @@ def _captured(tag: str, value: Any, match: re.Match[str]) -> Any:
     if tag == "side":
         return value, groups["side"]
     if tag == "region":
-        return [groups[name] for name in groups.keys() & {"side"}] + [
-            "ahead" if groups["end"] in ("front", "in front", "ahead") else "behind"
-        ]
+        end = "ahead" if groups["end"] in ("front", "in front", "ahead") else "behind"
+        return [groups["side"], end] if "side" in groups else [end]
     return float(groups["number"]) * value if "number" in groups else value

@@ -9,7 +9,7 @@ import shapely
 from jaxtyping import Float, Int
 from scipy import ndimage
 
-from roadcast.traffic.bev.curves import Points, from_xy, to_xy
+from roadcast.geometry.curves import Points, from_xy, to_xy
 
 SUBPIXEL_BITS = 4
 

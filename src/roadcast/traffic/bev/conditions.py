@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
-from roadcast.scene.classes import CLASSES, PALETTE
+from roadcast.geometry.curves import Points
+from roadcast.scene.classes import CLASSES, PALETTE, VEHICLES
 from roadcast.traffic.bev.canvas import Canvas, shrunk
-from roadcast.traffic.bev.curves import Points
 from roadcast.traffic.bev.guides import SHARP
-from roadcast.traffic.bev.paths import VEHICLES, PosePath, poses_of, vehicles_of
+from roadcast.traffic.bev.paths import PosePath, poses_of, vehicles_of
 
 ORANGE, YELLOW = (255, 128, 0), (255, 255, 0)
 REACH = 28.0

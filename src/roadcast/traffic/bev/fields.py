@@ -10,9 +10,9 @@ from jaxtyping import Bool, Float
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from roadcast.geometry.curves import Points, from_xy, resampled, runs, tangents, to_xy, within
 from roadcast.scene.roadmap import RoadMap, outlines_of, union
 from roadcast.traffic.bev.canvas import SUBPIXEL_BITS, Canvas, shrunk, signed_distance
-from roadcast.traffic.bev.curves import Points, from_xy, resampled, runs, tangents, to_xy
 from roadcast.traffic.bev.paths import STEP, PosePath, poses_of
 
 CHANNELS = 5
@@ -61,7 +61,7 @@ class Survey:
         bends = [np.abs(np.angle(lane.directions / lane.directions[0])).max() for lane in self.lanes.values()]
         self.straight = np.repeat(np.less(bends, 0.3), [len(lane.points) for lane in self.lanes.values()])
         self.tree = KDTree(to_xy(self.points))
-        self.plain = ~self._shared() & shapely.contains_xy(self.road, self.points.real, self.points.imag)
+        self.plain = ~self._shared() & within(self.road, self.points)
 
     def _shared(self) -> Bool[np.ndarray, "poses"]:
         """Where lanes cross, fork or merge."""

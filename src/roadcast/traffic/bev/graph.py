@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from roadcast.traffic.bev.curves import Points, bridge, faired, resampled, runs, tangents, to_xy
+from roadcast.geometry.curves import Points, bridge, faired, resampled, runs, tangents, to_xy, within
 from roadcast.traffic.bev.kerbs import Exit
 from roadcast.traffic.bev.ridges import Neighbours, Ribbon
 
@@ -24,10 +24,6 @@ class Link(NamedTuple):
     target: int
     joins: int
     points: Points
-
-
-def _paved(road: shapely.Geometry, points: Points) -> np.ndarray:
-    return shapely.contains_xy(road, points.real, points.imag)
 
 
 def _costs(start: Points, leaving: Points, end: Points, arriving: Points) -> np.ndarray:
@@ -59,16 +55,15 @@ def _straight_on(lanes: Sequence[Ribbon], road: shapely.Geometry) -> Iterator[Li
         source, target = map(int, np.unravel_index(costs.argmin(), costs.shape))
         costs[source, target] = np.inf
         link = _link(lanes, source, -1, target, 0)
-        if _paved(road, link.points).all():
+        if within(road, link.points).all():
             costs[source], costs[:, target] = np.inf, np.inf
             yield link
 
 
 def _tips(lanes: Sequence[Ribbon]) -> tuple[Points, Points, Points, Points]:
     """The ends' poses as columns, and the starts' as rows."""
-    points, directions = np.array([(lane.points[[-1, 0]], lane.directions[[-1, 0]]) for lane in lanes]).transpose(
-        1, 2, 0
-    )
+    poses = np.array([(lane.points[[-1, 0]], lane.directions[[-1, 0]]) for lane in lanes])
+    points, directions = poses.transpose(1, 2, 0)
     return points[0, :, None], directions[0, :, None], points[1], directions[1]
 
 
@@ -150,7 +145,7 @@ def _turns(lanes: Sequence[Ribbon], road: shapely.Geometry) -> Iterator[Link]:
             back, on = setbacks[list(divmod(choice, len(setbacks)))].tolist()
             if back < len(lanes[source].points) and on < len(lanes[target].points):
                 link = _link(lanes, source, -1 - back, target, on)
-                if _paved(road, link.points).all():
+                if within(road, link.points).all():
                     yield link
                     break
 
@@ -171,7 +166,7 @@ def _driven(drive: Points, poses: Neighbours, links: Sequence[Link], road: shape
             continue
         source, target = _place(poses, near[gap.start - 1]), _place(poses, near[gap.stop])
         known = any((link.source, link.target) == (source[0], target[0]) for link in links)
-        if not known and source[0] != target[0] and (distance[gap] > 2.6).sum() > 3 and _paved(road, drive[gap]).all():
+        if not known and source[0] != target[0] and (distance[gap] > 2.6).sum() > 3 and within(road, drive[gap]).all():
             points = drive[gap.start - 1 : gap.stop + 1]
             first, last = poses.points[near[[gap.start - 1, gap.stop]]] - points[[0, -1]]
             found.append(Link(*source, *target, points + np.linspace(first, last, len(points))))
@@ -189,7 +184,7 @@ def _nearest_way(
         if np.isfinite(costs[pose]):
             places = (number, tip), _place(poses, pose)
             link = _link(lanes, *places[not ending], *places[ending])
-            if _paved(road, link.points).all():
+            if within(road, link.points).all():
                 return [link]
     return []
 

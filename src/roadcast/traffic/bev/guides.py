@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from roadcast.traffic.bev.curves import Points, even_stations, runs, to_xy, unit
-from roadcast.traffic.bev.paths import STEP, VEHICLES, PosePath, poses_of, vehicles_of
+from roadcast.geometry.curves import Points, even_stations, runs, to_xy, unit
+from roadcast.scene.classes import VEHICLES
+from roadcast.traffic.bev.paths import STEP, PosePath, poses_of, vehicles_of
 
 MAX_GUIDES = 24
 TOWN_SPEED = 20.0

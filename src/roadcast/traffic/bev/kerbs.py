@@ -8,8 +8,8 @@ import shapely
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
+from roadcast.geometry.curves import Points, faired, from_xy, line_of, resampled, runs, to_xy, unit, within
 from roadcast.traffic.bev.canvas import sample, signed_distance
-from roadcast.traffic.bev.curves import Points, faired, from_xy, line_of, resampled, runs, to_xy, unit
 
 RUN_ON = 260.0
 """How far a road continues beyond the generated part: as far as the renderer draws."""
@@ -48,17 +48,12 @@ def trace_road(
         holes = [hole for hole in np.flatnonzero(parents == outer) if cv2.contourArea(contours[hole]) > 50 * _FINE**2]
         if cv2.contourArea(contours[outer]) < 6 * _FINE**2:
             continue
-        rings, found = zip(
-            *(
-                _faired_ring((from_xy(contours[ring][:, 0]) + 0.5 + 0.5j) / _FINE - 0.5 - 0.5j, depth, guide)
-                for ring in (outer, *holes)
-            ),
-            strict=True,
-        )
+        borders = [(from_xy(contours[ring][:, 0]) + 0.5 + 0.5j) / _FINE - 0.5 - 0.5j for ring in (outer, *holes)]
+        rings, found = zip(*(_faired_ring(border, depth, guide) for border in borders), strict=True)
         outline, *inner = map(to_xy, rings)
         patch = shapely.make_valid(shapely.Polygon(outline, inner), method="structure", keep_collapsed=False)
         own = [way for ways in found for way in ways]
-        if shapely.contains_xy(patch, vehicles.real, vehicles.imag).any() or (len(own) > 1 and patch.area > 400):
+        if within(patch, vehicles).any() or (len(own) > 1 and patch.area > 400):
             patches.append(patch)
             exits += own
     road = shapely.union_all(patches)

@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
+from roadcast.geometry.curves import Points, faired, line_of, runs, unit, within
 from roadcast.scene.roadmap import Line, points_of
 from roadcast.traffic.bev.canvas import sample
-from roadcast.traffic.bev.curves import Points, faired, line_of, runs, unit
 from roadcast.traffic.bev.fields import Fields
 from roadcast.traffic.bev.paths import PosePath
 from roadcast.traffic.bev.ridges import Neighbours, Ribbon
@@ -28,12 +28,9 @@ def trace_crossings(fields: Fields, lanes: Sequence[Ribbon], road: shapely.Geome
         near = sample(fields.crossings, course.points) > -0.5
         for point, direction in zip(course.points[near], course.directions[near], strict=True):
             rays = point + 1j * direction * np.outer([1, -1], _ACROSS)
-            paved = np.logical_and.accumulate(shapely.contains_xy(road, rays.real, rays.imag), axis=1)
-            if (
-                paved.any()
-                and not paved[:, -1].any()
-                and (height := sample(fields.crossings, rays[paved]).mean()) > -0.3
-            ):
+            paved = np.logical_and.accumulate(within(road, rays), axis=1)
+            ends_at_kerbs = paved.any() and not paved[:, -1].any()
+            if ends_at_kerbs and (height := sample(fields.crossings, rays[paved]).mean()) > -0.3:
                 # Of the bands within one patch, the narrowest lies clear of the junction's corners.
                 candidates.append((0.04 * paved.sum() - height, rays[[0, 1], paved.sum(axis=1)]))
     bands: dict[tuple[complex, complex], shapely.Geometry] = {}
@@ -75,6 +72,6 @@ def paint_lines(
             alone = ~ndimage.binary_dilation(other >= 0, iterations=2)
             for stretch in runs(alone):
                 shoulder = (edge + 0.3 * outwards)[stretch]
-                if len(shoulder) > 20 and shapely.contains_xy(paintable, shoulder.real, shoulder.imag).mean() > 0.85:
+                if len(shoulder) > 20 and within(paintable, shoulder).mean() > 0.85:
                     add(edge[stretch], kind="edge", pattern="solid")
     return lines

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from roadcast.errors import InputError
-from roadcast.scene.classes import Category
+from roadcast.geometry.curves import Points, even_stations, from_xy, unit
+from roadcast.geometry.trajectory import distances_along
+from roadcast.scene.classes import VEHICLES, Category
 from roadcast.scene.tracks import EGO, Track
-from roadcast.traffic.bev.curves import Points, even_stations, from_xy, stations, unit
 
-VEHICLES = ("car", "truck", "bus", "trailer", "construction_vehicle", "motorcycle")
 STEP = 1.0
 MAX_KILOMETRES = 500
 """Of all paths together."""
@@ -33,7 +33,7 @@ class PosePath:
     def of(cls, track: Track) -> Self:
         rows = np.array(track.states)
         points, directions = from_xy(rows[:, 1:3]), np.exp(1j * rows[:, 3])
-        along = stations(points)
+        along = distances_along(points)
         speed = float(np.max(np.diff(along) / np.diff(rows[:, 0]), initial=0))
         if np.abs(points - points[0]).max() < 1:  # a standing thing's track only jitters
             points, directions = points.mean(keepdims=True), directions.mean(keepdims=True)
@@ -74,7 +74,7 @@ def paths_of(tracks: Sequence[Track]) -> list[PosePath]:
     """The ego's comes first."""
     if not any(track.id == EGO for track in tracks):
         raise InputError(f'a road is drawn around the track with the id "{EGO}", and there is none')
-    if sum(stations(from_xy(np.array(track.states)[:, 1:3]))[-1] for track in tracks) > 1000 * MAX_KILOMETRES:
+    if sum(distances_along(from_xy(np.array(track.states)[:, 1:3]))[-1] for track in tracks) > 1000 * MAX_KILOMETRES:
         raise InputError(f"the tracks together are longer than road diffusion's limit of {MAX_KILOMETRES} km")
     return sorted(map(PosePath.of, tracks), key=lambda path: not path.ego)
 

@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import UInt8
 from scipy import ndimage
 
+from roadcast.geometry.curves import from_xy, unit
 from roadcast.traffic.bev.canvas import Canvas, shrunk, signed_distance
 from roadcast.traffic.bev.conditions import USUAL_LANE
-from roadcast.traffic.bev.curves import from_xy, unit
 from roadcast.traffic.bev.fields import Fields, Survey, rings_of
 from roadcast.traffic.bev.paths import PosePath, poses_of, vehicles_of
 

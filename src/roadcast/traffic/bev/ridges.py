@@ -1,4 +1,4 @@
-"""Lanes, traced along the ridges of their field, and the paint between them."""
+"""Lanes, traced along the ridges of their field."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from jaxtyping import Float, Int
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from roadcast.geometry.curves import Points, faired, resampled, tangents, to_xy, unit, within
 from roadcast.traffic.bev.canvas import sample
-from roadcast.traffic.bev.curves import Points, faired, resampled, tangents, to_xy, unit
 from roadcast.traffic.bev.fields import Fields
 
 _FINE = 3
@@ -20,6 +20,7 @@ _STRIDE = 2.0
 _SEED, _FADED = 0.6, 0.25  # a trace starts at this height, and stops where the ridge stands out less on either side
 _SHORTEST = 9.0
 _NEIGHBOUR = 5.0  # lanes whose centres are nearer than this share a divider
+_TRIED, _IN_LANE = 1, 2
 _ACROSS = np.linspace(-1.2, 1.2, 9)
 
 
@@ -61,11 +62,7 @@ def trace_lanes(fields: Fields, domain: np.ndarray, road: shapely.Geometry) -> l
     shapely.prepare(road)
     strength = ndimage.uniform_filter(np.abs(fields.direction), 3)[rows, columns] + wave[rows, columns]
     seeds = (columns + 1j * rows)[np.argsort(-strength)]
-    centres = [
-        centre
-        for seed in seeds[shapely.contains_xy(road, seeds.real, seeds.imag)]
-        if len(centre := tracer.through(seed))
-    ]
+    centres = [centre for seed in seeds[within(road, seeds)] if len(centre := tracer.through(seed))]
     if not centres:
         return []
     neighbours = Neighbours(centres)
@@ -76,7 +73,7 @@ class _Tracer:
     def __init__(self, wave: Float[np.ndarray, "rows columns"], direction: Points) -> None:
         self.fine = cv2.resize(wave, None, fx=_FINE, fy=_FINE, interpolation=cv2.INTER_LANCZOS4)
         self.direction = direction
-        self.taken = np.zeros(wave.shape, np.uint8)  # 1: tried, 2: part of a lane
+        self.taken = np.zeros(wave.shape, np.uint8)
 
     def height(self, points: Points) -> Float[np.ndarray, "*n"]:
         return sample(self.fine, (points + 0.5 + 0.5j) * _FINE - 0.5 - 0.5j)
@@ -90,10 +87,8 @@ class _Tracer:
         while len(points) < 5000:
             profile = self.height(point + 1j * heading * np.r_[-2, _ACROSS, 2])
             heights = profile[1:-1]
-            if (
-                heights.max() - max(profile[:5].min(), profile[-5:].min()) < _FADED
-                or self.taken[self._cell(point)] == 2
-            ):
+            prominence = heights.max() - max(profile[:5].min(), profile[-5:].min())
+            if prominence < _FADED or self.taken[self._cell(point)] == _IN_LANE:
                 break
             weights = np.maximum(heights - heights.max() / 2, 0)
             shift = float(weights @ _ACROSS / weights.sum())
@@ -117,7 +112,7 @@ class _Tracer:
         points = np.array(([] if closed else self._follow(seed, -heading)[:0:-1]) + ahead or [seed])
         long_enough = (len(points) - 1) * _STRIDE >= _SHORTEST
         marks = to_xy(np.r_[points, points[-1]]).round().astype(np.int32)
-        cv2.polylines(self.taken, [marks], False, 2 if long_enough else 1, 2)
+        cv2.polylines(self.taken, [marks], False, _IN_LANE if long_enough else _TRIED, 2)
         if not long_enough:
             return np.empty(0, complex)
         points = faired(resampled(points, 1.0), 70, corner=0.3)

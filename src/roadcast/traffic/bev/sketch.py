@@ -7,11 +7,11 @@ import shapely
 from scipy import ndimage
 
 from roadcast.errors import InputError
+from roadcast.geometry.curves import line_of
 from roadcast.scene.roadmap import Lane, RoadMap, Side, areas_of, points_of
 from roadcast.scene.tracks import Track
 from roadcast.traffic.bev.canvas import Canvas
 from roadcast.traffic.bev.conditions import conditions_of
-from roadcast.traffic.bev.curves import line_of
 from roadcast.traffic.bev.fields import Fields
 from roadcast.traffic.bev.graph import connect, mended, run_on, split_at
 from roadcast.traffic.bev.guides import TOWN_SPEED, guides_of, side_roads

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from jaxtyping import Complex
 
+from roadcast.geometry.trajectory import distances_along
 from roadcast.scene.roadmap import Side
 from roadcast.scene.tracks import EGO
 from roadcast.traffic import calls
@@ -39,9 +40,7 @@ def give_way(me: Actor, call: calls.Yield, side: Side) -> Act:
 
 def oncoming(me: Actor, call: calls.Oncoming, side: Side) -> Act:
     ego = me.company[EGO]
-    if len(me.role.agent.do) == 1 or (
-        me.role.first("turn") is None and me.role.first("swerve", "collide", "u_turn") is None
-    ):
+    if not me.role.first("turn", "swerve", "collide", "u_turn"):
         yield from until(lambda: me.nearing(ego, 2.5), seen=False)
         yield from until(lambda: me.sees(ego).real < 0 or me.speed == 0 or len(me.role.agent.do) > 1)
 
@@ -100,7 +99,7 @@ def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
     steers = meeting is None and abs(aside) > (me.width + target.width) / 2 and not target.role.on_foot
     steers &= not target.role.first("pull_out")  # it comes into the lane by itself
     steering = me.shift(me.point, me.state["offset_to"] + aside, 3)
-    while not _touching(me, target):
+    while not overlap(me.box, target.box):
         if backwards:
             me.halt_in(10)
         elif meeting is not None:
@@ -116,6 +115,11 @@ def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
         if steers and me.nearing(target, 3, 1):
             next(steering, None)
         yield me.nearing(target, 1.5, 2)
+    _crash(me, target, facing)
+
+
+def _crash(me: Actor, target: Actor, facing: float) -> None:
+    """Both skid to a stop, from their common speed if they were going the same way."""
     weights = [actor.length * actor.width for actor in (me, target)]
     common = (weights[0] * me.speed * me.direction + weights[1] * target.speed * target.direction) / sum(weights)
     for actor in (me, target):
@@ -124,24 +128,15 @@ def collide(me: Actor, call: calls.Collide, side: Side) -> Act:
         actor.aim(0, MAX_BRAKING * 0.7)
 
 
-def _touching(me: Actor, other: Actor) -> bool:
-    return overlap(
-        *(
-            (actor.state["x"], actor.state["y"], actor.state["heading"], actor.length, actor.width)
-            for actor in (me, other)
-        )
-    )
-
-
 def _course(actor: Actor) -> Complex[np.ndarray, "n"]:
     """The next hundred metres or so of its route."""
     if actor.point < 0:
         return actor.place + np.arange(0, 40, 0.5) * actor.direction
     places, point, points, route = [actor.place], actor.point, actor.network.points, set(actor.state["route"]) - {-1}
-    while (
-        len(places) < 70
-        and (point := next((p for p in points["next"][point] if p in route), points["next"][point, 0])) >= 0
-    ):
+    while len(places) < 70:
+        point = next((choice for choice in points["next"][point] if choice in route), points["next"][point, 0])
+        if point < 0:
+            break
         places.append(complex(points["x"][point], points["y"][point]))
     return np.array(places)
 
@@ -154,7 +149,7 @@ def _meeting(me: Actor, other: Actor) -> tuple[float, float] | None:
         return None
     at = np.argwhere(apart < 1.6)[0]
     mine, theirs = (
-        actor.state["odometer"] + np.abs(np.diff(course[: index + 1])).sum()
+        actor.state["odometer"] + distances_along(course)[index]
         for actor, course, index in zip((me, other), courses, at, strict=True)
     )
     return mine, theirs

@@ -7,7 +7,6 @@ from roadcast.scene.tracks import EGO
 from roadcast.traffic import calls
 from roadcast.traffic.actor import Act, Actor, hold, until
 from roadcast.traffic.network import SIGN, other_side
-from roadcast.traffic.staging import kerb_offset
 from roadcast.traffic.vehicles import least_radius
 
 
@@ -116,7 +115,7 @@ def park(me: Actor, call: calls.Park, side: Side) -> Act:
     me.aim(min(me.pace, 5), 2.8)
     yield from until(lambda: me.speed < 5.5)
     metres = 8 + 2 * me.length
-    offset = kerb_offset(me.network, max(me.network.ahead(me.point, metres), 0), side, me.width)
+    offset = me.network.kerb_offset(max(me.network.ahead(me.point, metres), 0), side, me.width)
     steering = me.shift(me.point, offset, metres / 5)
     yield next(steering)
     me.state["shift_end"] = me.state["odometer"] + metres

@@ -40,7 +40,7 @@ def _go_across(me: Actor, warning: float, waits: bool) -> Act:
     ego, network = me.company[EGO], me.network
     across = me.direction
     if me.role.first("walk_along") is not None:
-        across = -1j * SIGN[me.role.place.rpartition("_")[2]] * _road_direction(me, ego.direction)
+        across = -1j * SIGN[me.role.side] * _road_direction(me, ego.direction)
     turning = ego.way is not None and abs(ego.way.turned) > 0.6 and abs((across / ego.direction).real) > 0.7
     to_lane = max(abs(ego.sees(me).imag) - 1.6, 0)
     if turning and ego.way is not None:

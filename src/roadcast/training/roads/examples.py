@@ -11,11 +11,11 @@ from scipy import ndimage
 
 from roadcast.errors import InputError
 from roadcast.formats.files import staged_file
+from roadcast.geometry.curves import runs, to_xy
 from roadcast.progress import track
 from roadcast.scene.scene import Scene
 from roadcast.traffic.bev.canvas import Canvas
 from roadcast.traffic.bev.conditions import conditions_of, trajectory_picture
-from roadcast.traffic.bev.curves import runs, to_xy
 from roadcast.traffic.bev.fields import Survey
 from roadcast.traffic.bev.guides import guides_of
 from roadcast.traffic.bev.paths import PosePath, paths_of, vehicles_of

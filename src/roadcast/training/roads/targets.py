@@ -10,9 +10,9 @@ from jaxtyping import Bool
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from roadcast.geometry.curves import to_xy
 from roadcast.traffic.bev.canvas import Canvas, signed_distance
 from roadcast.traffic.bev.conditions import REACH, Conditions
-from roadcast.traffic.bev.curves import to_xy
 from roadcast.traffic.bev.fields import FINE, Fields, Survey, covered
 from roadcast.traffic.bev.paths import PosePath, vehicles_of
 

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from roadcast.traffic.bev.curves import Points, from_xy, resampled, runs, tangents, to_xy
+from roadcast.geometry.curves import Points, from_xy, resampled, runs, tangents, to_xy
 from roadcast.traffic.bev.fields import Survey, rings_of
 from roadcast.traffic.bev.paths import STEP, PosePath, poses_of
 from roadcast.traffic.roles import KINDS, MIX

@@ -1,10 +1,12 @@
-"""Polylines of complex points."""
+"""Polylines whose points are complex numbers, x + iy. Dividing by a direction turns into its frame."""
 
 import numpy as np
+import scipy
 import shapely
-from jaxtyping import Complex, Float
+from jaxtyping import Bool, Complex, Float
 from numpy.typing import ArrayLike
-from scipy.linalg import solveh_banded
+
+from roadcast.geometry.trajectory import distances_along
 
 Points = Complex[np.ndarray, "*n"]
 
@@ -22,12 +24,12 @@ def line_of(points: Points) -> shapely.LineString:
     return shapely.LineString(to_xy(points))
 
 
+def within(area: shapely.Geometry, points: Points) -> Bool[np.ndarray, "*n"]:
+    return shapely.contains_xy(area, points.real, points.imag)
+
+
 def unit(vectors: Points) -> Points:
     return vectors / np.maximum(np.abs(vectors), 1e-9)
-
-
-def stations(points: Points) -> Float[np.ndarray, "n"]:
-    return np.r_[0, np.abs(np.diff(points)).cumsum()]
 
 
 def even_stations(length: float, step: float) -> Float[np.ndarray, "n"]:
@@ -36,7 +38,7 @@ def even_stations(length: float, step: float) -> Float[np.ndarray, "n"]:
 
 
 def resampled(points: Points, step: float) -> Points:
-    along = stations(points)
+    along = distances_along(points)
     return np.interp(even_stations(along[-1], step), along, points)
 
 
@@ -64,7 +66,7 @@ def faired(points: Points, reach: float, corner: float = np.inf) -> Points:
         bands[0] = 1
         for first, second in zip(*np.triu_indices(4), strict=True):
             bands[second - first, first : first + count - 3] += stencil[first] * stencil[second] * stiffness
-        fair = points[0] + from_xy(solveh_banded(bands, to_xy(points - points[0]), lower=True))
+        fair = points[0] + from_xy(scipy.linalg.solveh_banded(bands, to_xy(points - points[0]), lower=True))
         strays = np.convolve(
             np.abs(((points - fair) / unit(np.gradient(fair) + 1e-9)).imag) > corner, np.ones(4), "valid"
         )
@@ -76,8 +78,7 @@ def faired(points: Points, reach: float, corner: float = np.inf) -> Points:
 
 def bridge(start: complex, leaving: complex, end: complex, arriving: complex) -> Points:
     """The cubic from one pose to another that is nearest to an arc, in points a metre apart."""
-    chord = abs(end - start)
-    handle = chord / (3 * np.cos(np.angle(arriving / leaving) / 4) ** 2)
+    handle = abs(end - start) / (3 * np.cos(np.angle(arriving / leaving) / 4) ** 2)
     t = np.linspace(0, 1, 24)
     second, third = start + handle * leaving, end - handle * arriving
     return resampled((1 - t) ** 3 * start + 3 * t * (1 - t) * ((1 - t) * second + t * third) + t**3 * end, 1.0)
