@@ -527,9 +527,9 @@ def test_mistakes_name_their_cause_and_change_nothing(export, copies, tmp_path):
     (broken / "cameras/CAM_FRONT.mp4").write_bytes(b"no video" * 99)
     assert "CAM_FRONT.mp4" in refusal([good, broken], overwrite=True)
     (broken / "labels/boxes2d.json").write_text("[{")
-    assert "boxes2d.json: is damaged" in refusal([good, broken], overwrite=True)
+    assert "boxes2d.json: Invalid JSON" in refusal([good, broken], overwrite=True)
     edit_report(broken, settings={"cameras": ["CAM_FRONT"]})
-    assert "report.json: settings.frames" in refusal([good, broken], overwrite=True)
+    assert "report.json: settings.size" in refusal([good, broken], overwrite=True)
     assert files_of(tmp_path / "out") == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "runs"]
     (tmp_path / "out/roadcast.json").unlink()  # now it looks like the real dataset

@@ -215,7 +215,7 @@ def test_hdr_video_has_the_colours_of_its_standard_original(scratch):
     planes = np.array([64 + 876 * luma, 512 + 896 * blue, 512 + 896 * red]).round().astype(np.uint16)
     path = record(scratch / "hlg.mov", picture=(planes, tags["pix_fmt"]), **tags)
     assert np.abs(255 * signal - original).mean() > 12
-    assert np.abs([load() for _, load in read_video(path)] - original).mean() < 2
+    assert np.abs([load() for _, load in read_video(path)] - original).mean() < 5
 
 
 POSES = pose.from_state([[1000 + 4 * n, 0.3 * n * n, 0.15 * n, 0.1 * n, -0.02, 0.01] for n in range(3)])

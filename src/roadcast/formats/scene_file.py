@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator
 
 from roadcast.errors import InputError
 from roadcast.formats.files import PathLike, check_output_file, read_json, require_file, staged_file
@@ -17,10 +17,6 @@ from roadcast.scene.scene import Scene
 
 MAX_MEGABYTES = 256
 MAX_KILOMETRES = 1000
-
-
-class _Versioned(BaseModel):
-    format: Literal[1] = 1
 
 
 class _RigFile(Record):
@@ -34,10 +30,6 @@ def with_slashes(name: PathLike) -> str:
 
 
 ListedPath = Annotated[str, AfterValidator(with_slashes)]
-
-
-def check_format(path: Path, megabytes: int) -> None:
-    read_json(path, _Versioned, megabytes)
 
 
 def load_scene(path: PathLike) -> Scene:

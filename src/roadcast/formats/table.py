@@ -46,14 +46,17 @@ def find_table(lines: list[str], rename: Callable[[str], str], is_header: Callab
         for separator in ",;\t| ":
             headings = [_name_and_unit(cell) for cell in _cells(line.lstrip("# "), separator)]
             if is_header(set(names := [rename(name) for name, _ in headings])):
-                below = [
-                    cell.strip("()[]-").lower() for cell in _cells("".join(lines[index + 1 : index + 2]), separator)
-                ]
-                if len(below) == len(names) and not any(map(str.isdigit, "".join(below))):
-                    units = [unit or under for (_, unit), under in zip(headings, below, strict=True)]
-                    return Table(lines, index, 2, separator, names, units)
-                return Table(lines, index, 1, separator, names, [unit for _, unit in headings])
+                under = _units_row(lines[index + 1 : index + 2], line, separator)
+                units = [unit or other for (_, unit), other in zip(headings, under or [""] * len(names), strict=True)]
+                return Table(lines, index, 2 if under else 1, separator, names, units)
     return None
+
+
+def _units_row(below: list[str], header: str, separator: str) -> list[str]:
+    """The cells of the line under the header, if it has as many and no digit."""
+    cells, names = _cells(line := "".join(below), separator), _cells(header.lstrip("# "), separator)
+    is_units = len(cells) == len(names) and line != header and not re.search(r"\d|^#", line)
+    return [cell.strip("()[]-").lower() for cell in cells] if is_units else []
 
 
 def _cells(line: str, separator: str) -> list[str]:

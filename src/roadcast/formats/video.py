@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.filter import Graph
 
 from roadcast.errors import InputError
 from roadcast.formats.files import require_file
@@ -78,9 +79,9 @@ class _Display:
         self._axes = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2] if matrix else np.eye(2)
 
     @functools.cached_property
-    def _to_sdr(self) -> av.filter.Graph:
+    def _to_sdr(self) -> Graph:
         """Its colour table takes seconds to make, so all frames share it."""
-        graph, first = av.filter.Graph(), self._first
+        graph, first = Graph(), self._first
         source = f"video_size={first.width}x{first.height}:pix_fmt={first.format.name}:time_base=1"
         stages = {"buffer": source, "scale": _TO_SDR, "format": "rgb24", "buffersink": None}
         graph.link_nodes(*(graph.add(*stage) for stage in stages.items())).configure()

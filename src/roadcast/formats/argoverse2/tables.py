@@ -35,6 +35,8 @@ def read_table(path: Path, numbers: Sequence[str], texts: Sequence[str] = ()) ->
         limit = 2.0**62 if name == "timestamp_ns" else 1e8
         if columns[name].dtype.kind not in "iuf" or not (np.abs(columns[name]) < limit).all():
             raise InputError(f"{path}: the column {name!r} must hold finite numbers under {limit:.2g}")
+    if nested := [name for name in texts if table[name].type.num_fields]:
+        raise InputError(f"{path}: the column {nested[0]!r} must hold text")
     if "qw" in columns and (np.abs(np.linalg.norm(stack(columns, POSE[:4]), axis=1) - 1) > 0.01).any():
         raise InputError(f"{path}: a rotation is not a unit quaternion")
     return {name: column.astype(str) if name in texts else column for name, column in columns.items()}

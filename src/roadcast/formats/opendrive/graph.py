@@ -8,8 +8,10 @@ import shapely
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
-from roadcast.formats.opendrive.reference import Points, Values, as_xy, lengths_along
+from roadcast.formats.opendrive.reference import Points, Values
 from roadcast.formats.opendrive.signals import Post
+from roadcast.geometry.curves import to_xy
+from roadcast.geometry.trajectory import distances_along
 from roadcast.scene.roadmap import Lane, points_of
 
 MAX_GAP = 2.0
@@ -35,7 +37,7 @@ class Run:
 
     @property
     def length(self) -> float:
-        return float(lengths_along(self.points)[-1])
+        return float(distances_along(self.points)[-1])
 
     def join(self, after: "Run") -> None:
         if after not in self.successors:
@@ -72,7 +74,7 @@ def tidy(runs: list[Run]) -> list[Run]:
 def _link_loose_ends(runs: list[Run]) -> None:
     """Many files leave out links where lanes plainly continue."""
     runs = [run for run in runs if run.length > _TOUCH]
-    starts, ends = (as_xy(np.array([run.points[end] for run in runs], complex)) for end in (0, -1))
+    starts, ends = (to_xy(np.array([run.points[end] for run in runs], complex)) for end in (0, -1))
     nearest = KDTree(starts).query(ends, k=8, distance_upper_bound=_TOUCH)[1]
     pairs = [(run, runs[index]) for run, near in zip(runs, nearest, strict=True) for index in near if index < len(runs)]
     for run, after in [(run, after) for run, after in pairs if not run.successors or not after.predecessors]:
@@ -88,7 +90,7 @@ def _close_gaps(runs: list[Run]) -> None:
     for run in runs:
         for after in run.successors:
             joints.merge((place[run], -1), (place[after], 0))
-    along = [lengths_along(run.points) for run in runs]
+    along = [distances_along(run.points) for run in runs]
     for joint in map(sorted, joints.subsets()):
         longest, end = max(joint, key=lambda member: along[member[0]][-1])
         target = runs[longest].points[end]
@@ -141,7 +143,7 @@ def as_lanes(runs: list[Run]) -> tuple[list[Lane], dict[Post, list[Lane]]]:
     for run in runs:
         lane = Lane(
             id=names[run],
-            centre=points_of(shapely.LineString(as_xy(run.points)).simplify(0.01)),
+            centre=points_of(shapely.LineString(to_xy(run.points)).simplify(0.01)),
             width=max(round(float(np.percentile(run.widths, 75)), 2), 0.01),
             successors=[names[after] for after in run.successors],
             speed_limit=run.speed_limit,

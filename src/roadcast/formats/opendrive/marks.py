@@ -9,9 +9,10 @@ import numpy as np
 import shapely
 
 from roadcast.formats.opendrive.document import in_order, number
-from roadcast.formats.opendrive.reference import Points, as_xy
+from roadcast.formats.opendrive.reference import Points
 from roadcast.formats.opendrive.roads import DRIVEN, MAX_OFFSET, PAVED, Road
 from roadcast.formats.opendrive.signals import STOP_LINE, directions
+from roadcast.geometry.curves import to_xy
 from roadcast.scene.roadmap import Area, Line, areas_of, points_of
 
 _PATTERNS = {
@@ -82,7 +83,7 @@ def crosswalks(road: Road) -> list[Area]:
         end = start + directions(signal, road)[0] * number(signal, "value", 4.0, MAX_OFFSET)
         if span := road.span((start + end) / 2, PAVED):
             outlines.append(road.reference.point([start, end, end, start], np.repeat(span, 2)))
-    shapes = [Area(outline=as_xy(outline).tolist()).polygon() for outline in outlines if len(outline) > 2]
+    shapes = [Area(outline=to_xy(outline).tolist()).polygon() for outline in outlines if len(outline) > 2]
     return [area for shape in shapes for area in areas_of(shape)]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from roadcast.errors import InputError
 from roadcast.formats.opendrive.document import in_order, number
+from roadcast.geometry.trajectory import distances_along
 
 Points: TypeAlias = Complex[np.ndarray, "n"]
 Values: TypeAlias = Float[np.ndarray, "n"]
@@ -47,14 +48,6 @@ class Reference:
         return np.interp(inside, self._stations, self._points) + offset * np.exp(1j * self.heading(inside))
 
 
-def as_xy(points: Points) -> Float[np.ndarray, "n 2"]:
-    return np.column_stack([points.real, points.imag])
-
-
-def lengths_along(points: Points) -> Values:
-    return np.concatenate([[0], np.abs(np.diff(points)).cumsum()])
-
-
 def _shape(geometry: Element, length: float) -> tuple[Values, Points, Values]:
     """Distances, points and headings of one piece, in the frame of its start."""
     along = np.linspace(0, length, int(length / _STEP) + 5)
@@ -68,7 +61,7 @@ def _shape(geometry: Element, length: float) -> tuple[Values, Points, Values]:
                 return _clothoid(along, *(number(shape, name, limit=_SHARPEST) for name in ("curvStart", "curvEnd")))
             case "poly3":
                 curve = Polynomial([0, 1]) + 1j * Polynomial([number(shape, name) for name in "abcd"])
-                reach = np.interp(length, lengths_along(curve(along)), along)  # its length is along the curve, not u
+                reach = np.interp(length, distances_along(curve(along)), along)  # its length is along the curve, not u
                 return _cubic(curve, along * reach / length, length)
             case "paramPoly3":
                 curve = Polynomial([complex(number(shape, f"{name}U"), number(shape, f"{name}V")) for name in "abcd"])
@@ -87,7 +80,7 @@ def _clothoid(along: Values, first: float, last: float) -> tuple[Values, Points,
 
 def _cubic(curve: Polynomial, parameters: Values, length: float) -> tuple[Values, Points, Values]:
     points = curve(parameters)
-    along = lengths_along(points)
+    along = distances_along(points)
     if along[-1] == 0 or abs(along[-1] - length) > 1 + length / 4:
         raise InputError(f"a cubic <geometry> is {along[-1]:.4g} m long but states {length:.4g} m; check its pRange")
     nudge = parameters[-1] * 1e-6  # the derivative may vanish at an end

@@ -8,7 +8,8 @@ import shapely
 
 from roadcast.errors import InputError
 from roadcast.formats.opendrive.document import cubics, in_order, number
-from roadcast.formats.opendrive.reference import Reference, Values, as_xy
+from roadcast.formats.opendrive.reference import Reference, Values
+from roadcast.geometry.curves import to_xy
 
 DRIVEN = {
     "driving", "entry", "exit", "onramp", "offramp", "connectingramp", "sliplane", "mwyentry", "mwyexit", "bus", "taxi",
@@ -88,7 +89,7 @@ class Road:
         return self.strips.get((strip.section, strip.id + outwards * (1 if strip.id > 0 else -1)))
 
     def line(self, stations: Values, offsets: Values) -> shapely.LineString:
-        points = as_xy(self.reference.point(stations, offsets))
+        points = to_xy(self.reference.point(stations, offsets))
         return shapely.simplify(shapely.linestrings(points), _TOLERANCE, preserve_topology=False)
 
     def polygon(self, strip: Strip) -> shapely.Geometry:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import shapely
 
-from roadcast.formats.opendrive.reference import as_xy
 from roadcast.formats.opendrive.roads import DRIVEN, PAVED, WALKED, Road, Strip
+from roadcast.geometry.curves import to_xy
 from roadcast.scene.roadmap import Area, areas_of
 
 _SEAM = 0.2  # gaps of up to twice this are closed, and pavements thinner than that dropped
@@ -46,7 +46,7 @@ def _between_arms(roads: list[Road], junctions: set[str]) -> dict[str, tuple[sha
             for link in road.element.iterfind(f"link/{tag}[@elementType='junction']"):
                 if (name := link.get("elementId", "")) in junctions and (inner := road.span(s, PAVED)):
                     outer = road.span(s, PAVED | WALKED) or inner
-                    corners[name].append(as_xy(road.reference.point(s, [*inner, *outer])).reshape(2, 2, 2))
+                    corners[name].append(to_xy(road.reference.point(s, [*inner, *outer])).reshape(2, 2, 2))
     hulls = {name: shapely.convex_hull(shapely.multipoints(np.hstack(arms))) for name, arms in corners.items()}
     return {
         name: (inner, outer)

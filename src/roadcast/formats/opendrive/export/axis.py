@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from roadcast.formats.opendrive.reference import Points, Values, as_xy
+from roadcast.formats.opendrive.reference import Points, Values
+from roadcast.geometry.curves import to_xy
 from roadcast.scene.roadmap import Point
 
 _STRAY = 0.04  # metres by which an arc may cut a corner
@@ -50,7 +51,7 @@ class Axis:
         self._starts, self.length = lengths.cumsum() - lengths, float(lengths.sum())
         counts = (np.abs(lengths * self._curvatures) / _CHORD).astype(int) + 1
         samples = np.interp(np.arange(counts.sum() + 1), np.r_[0, counts.cumsum()], np.r_[self._starts, self.length])
-        self.line = shapely.linestrings(as_xy(self.point(samples, 0)))
+        self.line = shapely.linestrings(to_xy(self.point(samples, 0)))
 
     def _within(self, s: ArrayLike) -> tuple[np.ndarray, Values]:
         piece = np.searchsorted(self._starts[1:], np.asarray(s), "right")
@@ -68,6 +69,6 @@ class Axis:
 
     def locate(self, points: Points) -> tuple[Values, Values]:
         """Their `s` and `t`. Beyond its ends the line runs straight on."""
-        near = self.length * shapely.line_locate_point(self.line, shapely.points(as_xy(points)), normalized=True)
+        near = self.length * shapely.line_locate_point(self.line, shapely.points(to_xy(points)), normalized=True)
         offsets = (points - self.point(near, 0)) * np.exp(-1j * self.heading(near))
         return near + offsets.real, offsets.imag

@@ -8,7 +8,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from roadcast.formats.opendrive.export.axis import Axis, as_points
-from roadcast.formats.opendrive.reference import Values, as_xy
+from roadcast.formats.opendrive.reference import Values
+from roadcast.geometry.curves import to_xy
 from roadcast.scene.roadmap import Lane, Side
 
 _STEP = 1.0
@@ -57,7 +58,7 @@ class Bundle:
 
     def polygon(self) -> shapely.Geometry:
         right, left = (self.axis.point(self.stations, self.border(side)) for side in (-1, 1))
-        return shapely.make_valid(shapely.polygons(as_xy(np.r_[right, left[::-1]])), method="structure")
+        return shapely.make_valid(shapely.polygons(to_xy(np.r_[right, left[::-1]])), method="structure")
 
     def take(self, lane: Lane, side: int) -> bool:
         """Adds the lane on that side, if that is where it lies."""

@@ -8,7 +8,8 @@ import shapely
 from scenariogeneration import xodr
 
 from roadcast.formats.opendrive.export.bundles import Band, Bundle
-from roadcast.formats.opendrive.reference import Values, as_xy
+from roadcast.formats.opendrive.reference import Values
+from roadcast.geometry.curves import to_xy
 from roadcast.scene.roadmap import RoadMap, segments_of, union
 
 _PROBE, _REACH = 0.1, 12.0  # metres between the points that feel for a kerb, and to the last
@@ -61,7 +62,7 @@ class Paint:
 
     def marks(self, road: Bundle, border: Values) -> Iterator[xodr.RoadMark]:
         s, t = ((values[:-1] + values[1:]) / 2 for values in (road.stations, border))
-        places = shapely.points(as_xy(road.axis.point(s, t)))
+        places = shapely.points(to_xy(road.axis.point(s, t)))
         near, segment = self.tree.query_nearest(places, _ON_BORDER, all_matches=False)
         along = np.abs(np.sin(self.headings[segment] - road.axis.heading(s[near]))) < 0.3
         found = {index: self.styles[own] for index, own in zip(near[along], segment[along], strict=True)}
