@@ -103,7 +103,7 @@ def _mirror(
 
 
 @lean_kernel
-def _smear(blend: float, mirror: Mirror) -> None:
+def _smear(blend: np.float32, mirror: Mirror) -> None:
     """A blur down the picture, then up."""
     height, channels = mirror.shape
     for y in range(1, height):

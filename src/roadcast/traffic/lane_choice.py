@@ -8,6 +8,7 @@ from roadcast.traffic.points import SPACING, Points, norm
 from roadcast.traffic.reactions import idm
 from roadcast.traffic.vehicles import MAX_BRAKING, NOWHERE, Agents, beside, is_shifting, shift
 
+Index = int | np.int64
 _POLITENESS, _WORTHWHILE, _SAFE_BRAKING = 0.3, 0.4, 2.0  # MOBIL's p, threshold and b_safe
 _CAST_ROOM = 45.0
 _NEAR = 15.0  # metres from a lane's point to one that is in the lane there, or on its way into it
@@ -16,7 +17,7 @@ _NOBODY, _LANE_END = -1, -2
 
 @helper
 def _neighbour(
-    points: Points, agents: Agents, lineup: Lineup, number: int, point: int, forwards: bool
+    points: Points, agents: Agents, lineup: Lineup, number: int, point: Index, forwards: np.bool_
 ) -> tuple[int, float]:
     """The nearest agent ahead of or behind a point in its lane, and the gap to it."""
     agent = agents[number]
@@ -43,7 +44,7 @@ def _neighbour(
 
 
 @helper
-def _prospects(points: Points, agents: Agents, lineup: Lineup, number: int, point: int) -> tuple[float, float]:
+def _prospects(points: Points, agents: Agents, lineup: Lineup, number: int, point: Index) -> tuple[float, float]:
     """In the lane of `point`: its own acceleration, and that of the agent that would follow it."""
     agent = agents[number]
     # numba would compile the search once for each literal.
@@ -80,7 +81,7 @@ def pick_lane(points: Points, agents: Agents, lineup: Lineup, number: int) -> No
         if point >= 0 and now < 1 - _WORTHWHILE:
             own, theirs = _prospects(points, agents, lineup, number, point)
             if min(own, theirs) > -0.7 and own - now + _POLITENESS * theirs > _WORTHWHILE:
-                shift(points, agent, point, 0.0, max(3.5 * agent["speed"], 3 * agent["length"]))
+                shift(points, agent, int(point), 0.0, max(3.5 * agent["speed"], 3 * agent["length"]))
                 return
 
 
