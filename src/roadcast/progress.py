@@ -1,6 +1,7 @@
 """Progress bars for long work."""
 
 import contextlib
+import logging
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,18 @@ def watching(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+@contextlib.contextmanager
+def quiet(logger: str) -> Iterator[None]:
+    """Let only its errors through."""
+    log = logging.getLogger(logger)
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _watched(items: Iterable[Item], total: int, watcher: Watcher) -> Iterator[Item]:

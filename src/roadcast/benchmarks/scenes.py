@@ -1,8 +1,6 @@
 """How fast checked scenes are made. DriveDreamer-2 did not release this part, so there is no peer."""
 
-import contextlib
 import itertools
-import logging
 import subprocess
 import sys
 import tempfile
@@ -17,10 +15,8 @@ _BATCH = 64  # twice through the samples' situations
 
 
 def measure(rounds: int) -> list[Timing]:
-    seeds, log = itertools.count(), logging.getLogger(author.__module__)
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as undo:
-        undo.callback(log.setLevel, log.level)
-        log.setLevel(logging.WARNING)  # or every scene would be described
+    seeds = itertools.count()
+    with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "roadcast", "scene", SENTENCE, "--out", str(Path(folder, "scene.json"))]
         sentence, library, whole = median_times(
             rounds,

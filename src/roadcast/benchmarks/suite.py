@@ -8,6 +8,7 @@ from roadcast.benchmarks.timing import Timing, median_times
 from roadcast.formats.occ3d import read_occupancy
 from roadcast.occupancy.sequence import HISTORY, drive_at
 from roadcast.pipeline.forecasters import load_forecaster
+from roadcast.progress import quiet
 from roadcast.render.voxelise import voxelise, voxelise_scene
 from roadcast.render.world import World
 from roadcast.traffic.samples import street_scene
@@ -15,6 +16,7 @@ from roadcast.traffic.samples import street_scene
 _SLOW_ROUNDS = 3  # at most, where the peer takes many seconds
 
 
+@quiet("roadcast.pipeline")  # or every scene would be described
 def run_parts(
     parts: Collection[str],
     rows: Collection[str],

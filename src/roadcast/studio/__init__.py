@@ -1,7 +1,6 @@
 """A local web page over the Python API. Importing this package does not import gradio."""
 
 import contextlib
-import logging
 import os
 import socket
 import tempfile
@@ -29,7 +28,9 @@ def serve(*, port: int | None = None, model: File = SHIPPED, browser: bool = Fal
         from roadcast.pipeline.video_models.base import Options
 
         open_model(model, Options())
-    with _listen(port) as listener, _working_folder() as root, _quiet(logging.getLogger("roadcast.pipeline")):
+    from roadcast.progress import quiet
+
+    with _listen(port) as listener, _working_folder() as root, quiet("roadcast.pipeline"):  # the page shows it
         from roadcast.studio.server import run  # gradio reads its settings as it is imported
 
         run(listener, str(model), browser, root)
@@ -58,14 +59,3 @@ def _working_folder() -> Iterator[Path]:
             for setting in settings:
                 del os.environ[setting]
             os.environ.update(before)
-
-
-@contextlib.contextmanager
-def _quiet(log: logging.Logger) -> Iterator[None]:
-    """The page shows what the pipeline would print for every take."""
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
