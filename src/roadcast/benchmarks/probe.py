@@ -13,7 +13,7 @@ from typing import Any
 
 from roadcast.benchmarks.peak import peak_bytes
 
-_PATIENCE = 1.0  # seconds after which a job is not repeated
+_PATIENCE = 2.0  # seconds after which a job is not repeated
 _MODULES = (
     "json",
     "math",
