@@ -34,7 +34,7 @@ def look(scene, camera, time=0.0):
 
 def carried(picture, then, now):
     """`picture`, of the view `then`, as the view `now` should show it; and where both show the road."""
-    points = np.pad(now.camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1) * now.depth[..., None].clip(1)
+    points = now.camera.directions() * now.depth[..., None].clip(1)
     pixels = then.camera.project(pose.apply(pose.invert(then.world_from_camera) @ now.world_from_camera, points))
     pixels = pixels.astype(np.float32)
     road = (cv2.remap(then.semantics, pixels, None, cv2.INTER_NEAREST) == ROAD) & (now.semantics == ROAD)

@@ -11,6 +11,7 @@ import numpy as np
 
 from roadcast.errors import InputError
 from roadcast.evaluation.pixels import laplacian_variance, psnr, sharpness
+from roadcast.evaluation.video.videos import photos_by
 from roadcast.formats.clips import open_clip
 from roadcast.formats.images import Picture
 from roadcast.formats.scene_file import load_scene
@@ -48,14 +49,13 @@ def open_recording(path: Path, intrinsics: Intrinsics | None, camera_height: flo
     scene = load_scene(path)
     if not scene.rig or not scene.photos:
         raise InputError(f"{path}: has no photos to compare with")
-    front = rig.most_forward(scene.rig).name
-    photos = sorted((photo for photo in scene.photos if photo.camera == front), key=lambda photo: photo.time)
+    photos = photos_by(scene, rig.most_forward(scene.rig).name)
     return Recording(scene, [photo.time for photo in photos], lambda index: load_shot(scene, photos[index]))
 
 
 def through_ground_plane(photo: Picture, camera: Camera, photo_from_view: pose.Pose) -> Picture:
     """The photo seen from elsewhere, if it showed level ground and then a wall. Beyond it, its edge pixels repeat."""
-    rays = np.pad(camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    rays = camera.directions()
     nearness = np.maximum(-rays @ camera.ego_from_camera[2, :3] / camera.translation[2], 1 / WALL)
     points = rays @ photo_from_view[:3, :3].T + nearness[..., None] * photo_from_view[:3, 3]
     points[..., 2] = np.maximum(points[..., 2], 1e-3)

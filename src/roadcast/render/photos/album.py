@@ -12,6 +12,7 @@ from roadcast.geometry.camera import Camera
 from roadcast.render import labels
 from roadcast.render.bodies import Bodies
 from roadcast.render.light import matched_to
+from roadcast.render.moment import Moment
 from roadcast.render.photos import backdrop
 from roadcast.render.photos.exposure import exposures
 from roadcast.render.photos.plates import Source, make_source
@@ -19,7 +20,7 @@ from roadcast.render.photos.reproject import BEYOND, SKIP, Canvas, blank_canvas,
 from roadcast.render.photos.shot import Shot
 from roadcast.render.tracer import GROUND, VOXEL, Surfaces
 from roadcast.render.vectors import FAR
-from roadcast.render.world import Moment, World
+from roadcast.render.world import World
 from roadcast.scene.classes import FREE, OTHERS, ROAD
 
 RECENT = 8

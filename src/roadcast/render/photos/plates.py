@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
-from roadcast.jit import helper
+from roadcast.jit import inlined
 from roadcast.render.photos.shot import Shot
 from roadcast.render.vectors import FAR
 
@@ -107,7 +107,7 @@ def _spread(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, 
     return (colour + 0.5).clip(0, 255).astype(np.uint8)
 
 
-@helper
+@inlined
 def sample(plate: Plate, u: float, v: float, width: float) -> tuple[float, float, float, float]:
     """The colour at (u, v), from the level whose pixels are about `width` wide."""
     texels, level = width * plate.levels[0, 1], 0
@@ -126,7 +126,7 @@ def sample(plate: Plate, u: float, v: float, width: float) -> tuple[float, float
     )
 
 
-@helper
+@inlined
 def _bilinear(plate: Plate, level: int, u: float, v: float) -> tuple[float, float, float, float]:
     start, columns, rows = plate.levels[level, 0], plate.levels[level, 1], plate.levels[level, 2]
     x, y = min(max(u * columns - 0.5, 0.0), columns - 1.001), min(max(v * rows - 0.5, 0.0), rows - 1.001)

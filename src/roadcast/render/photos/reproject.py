@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from roadcast.geometry import camera, pose
-from roadcast.jit import helper, kernel
+from roadcast.jit import helper, inlined, kernel, lean_kernel
 from roadcast.render.photos.plates import Source, sample
 from roadcast.render.vectors import (
     FAR,
@@ -51,7 +51,7 @@ def blank_canvas(view: camera.Camera, depth: np.ndarray, layer: np.ndarray) -> C
     return Canvas(view.rays(), 1 / view.intrinsics[0], depth, layer.astype(np.int32), paint, miss, nearest)
 
 
-@helper
+@inlined
 def _locate(source: Source, point: Vector) -> tuple[float, float]:
     """Where a camera-frame point lies in the picture, from 0 to 1; far outside if the lens does not cover it."""
     left, right, top, bottom = source.bounds
@@ -62,7 +62,7 @@ def _locate(source: Source, point: Vector) -> tuple[float, float]:
     return source.intrinsics[0] * x + source.intrinsics[2], source.intrinsics[1] * y + source.intrinsics[3]
 
 
-@helper
+@inlined
 def _texel(source: Source, u: float, v: float) -> tuple[int, int]:
     rows, columns = source.depth.shape
     return min(int(v * rows), rows - 1), min(int(u * columns), columns - 1)
@@ -73,7 +73,7 @@ def _mirror(value: float, low: float, high: float) -> float:
     return high - abs((value - low) % (2 * (high - low)) - (high - low))
 
 
-@helper
+@inlined
 def fold(source: Source, point: Vector, street: bool) -> tuple[float, float, float]:
     """Where to borrow from for a point that the picture does not show, and how far above the picture it lies.
 
@@ -96,7 +96,7 @@ def fold(source: Source, point: Vector, street: bool) -> tuple[float, float, flo
     return _mirror(u, 0.0, 1.0), _mirror(v, 0.0, 1.0), above
 
 
-@kernel
+@lean_kernel
 def paint(
     canvas: Canvas,
     source: Source,
@@ -160,7 +160,7 @@ def paint(
                 sums[6] += weight * (ray[1] - unmoved[1] / unmoved[2]) / canvas.pixel
 
 
-@helper
+@inlined
 def _seen(source: Source, layer: int, u: float, v: float, depth: float) -> float:
     """Whether the photo shows this layer at (u, v), and nothing nearer."""
     if layer == BEYOND:
@@ -169,7 +169,7 @@ def _seen(source: Source, layer: int, u: float, v: float, depth: float) -> float
     return ramp(1.6, 1.25, depth / source.depth[texel]) if source.instances[texel] == layer else 0.0
 
 
-@kernel
+@lean_kernel
 def meet_depth_map(
     canvas: Canvas, source: Source, source_from_view: pose.Pose, found: Float[np.ndarray, "h w"]
 ) -> None:
@@ -194,7 +194,7 @@ def meet_depth_map(
                 in_front = 0 < gap <= 1
 
 
-@helper
+@inlined
 def _gap(source: Source, point: Vector) -> float:
     """How far in front of the depth map a point is, as a share of the depth; 2 outside the picture."""
     u, v = _locate(source, point)

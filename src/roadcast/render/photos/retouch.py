@@ -97,7 +97,7 @@ def _carry(
     source: Mask,
 ) -> bool:
     """Colour the mask from where its points lay before, if enough of them lay in `source`, a small picture."""
-    rays = np.pad(shot.camera.rays()[mask], ((0, 0), (0, 1)), constant_values=1)
+    rays = shot.camera.directions()[mask]
     points = pose.apply(old_from_new, rays * surfaces.depth[mask][:, None])
     if not len(points) or points[:, 2].min() < boxes.NEAR:
         return False

@@ -40,8 +40,7 @@ class Shot:
     @functools.cached_property
     def directions(self) -> Float[np.ndarray, "rows columns 3"]:
         """The small picture's rays in the ego frame."""
-        rays = np.pad(self.small_camera.rays(), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-        return rays @ self.camera.ego_from_camera[:3, :3].T
+        return self.small_camera.directions() @ self.camera.ego_from_camera[:3, :3].T
 
     @functools.cached_property
     def sky(self) -> Bool[np.ndarray, "rows columns"]:
