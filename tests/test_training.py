@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import roadcast
 from roadcast.evaluation.pixels import psnr, sharpness
 from roadcast.formats.images import read_image
-from roadcast.training import trainer
+from roadcast.training import examples, trainer
+from roadcast.training.data import ClipSource, TrainingData
 from roadcast.training.examples import from_still
+from roadcast.training.library import Library
 from roadcast.training.video import VideoRecipe
 
 
@@ -95,3 +98,24 @@ def test_a_second_gpu_is_not_silently_taken_for_the_first(monkeypatch):
     monkeypatch.setattr(trainer, "pick_device", torch.device)
     with pytest.raises(roadcast.InputError, match="CUDA_VISIBLE_DEVICES"):
         trainer.make_accelerator("cuda:1")
+
+
+def test_another_precision_in_the_same_process_is_refused(monkeypatch):
+    used = trainer.make_accelerator("cpu").mixed_precision
+    monkeypatch.setattr(trainer, "prefers_bfloat16", lambda _: used != "bf16")
+    with pytest.raises(roadcast.InputError, match="start a new one"):
+        trainer.make_accelerator("cpu")
+
+
+def test_a_held_out_clip_serves_only_validation(drive, tmp_path, monkeypatch):
+    video = str(drive.folder / "video.mp4")
+    data = TrainingData(clips=[{"path": video, "camera_height": 1}, {"path": video, "held_out": True}])
+    monkeypatch.setattr(
+        ClipSource, "read", lambda source, _: SimpleNamespace(times=range(20), own=source.camera_height)
+    )
+    monkeypatch.setattr(examples, "from_footage", lambda clip, *_, **__: {"height": np.array([clip.own or 0])})
+    library = Library(data, tmp_path, 50, 0, tmp_path, {"footage": 1})
+    library.read_sources()
+    library.fill()
+    assert all(library.load("footage", index)["height"] == 1 for index in range(50))
+    assert [example["height"] for example in library.validation()] == [0, 0]

@@ -28,6 +28,8 @@ class ClipSource(Record):
     bonnet: Bonnet = 0.0
     """The share of the rows to cut from the bottom."""
     weight: PositiveFloat = 1.0
+    held_out: bool = False
+    """Only validation sees it, so that scores also tell of a new place."""
 
     def open(self, root: Path) -> Clip:
         if (root / self.path).exists():

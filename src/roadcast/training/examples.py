@@ -104,7 +104,7 @@ def from_generated(rng: np.random.Generator, ring: bool) -> Example:
 
 def _draw_times(rng: np.random.Generator) -> Float[np.ndarray, "frames"]:
     interval = rng.choice([0.1, 0.2, 0.4], p=[0.6, 0.25, 0.15])
-    latest = rng.uniform(0.25, 1.2) if rng.random() < 0.85 else rng.uniform(1.2, HORIZON)
+    latest = rng.uniform(0, 1.2) if rng.random() < 0.88 else rng.uniform(1.2, HORIZON)
     return np.r_[0, max(latest, FUTURE * interval) - interval * np.arange(FUTURE)[::-1]]
 
 

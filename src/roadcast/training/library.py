@@ -94,7 +94,10 @@ class Library:
                 image = fit(image, size_with_area(image.shape[1::-1], 900 * 512))
             return examples.from_still(image, rng)
         if kind in ("footage", "validation"):
-            spans = [_span(len(footage.times), kind == "validation") for footage in self._footage]
+            spans = [
+                _span(len(footage.times), source.held_out, kind == "validation")
+                for source, footage in zip(self.data.clips, self._footage, strict=True)
+            ]
             weights = np.array(
                 [source.weight * bool(span) for source, span in zip(self.data.clips, spans, strict=True)]
             )
@@ -107,6 +110,6 @@ class Library:
         return examples.from_generated(rng, ring=kind == "ring")
 
 
-def _span(frames: int, held_out: bool) -> range:
-    cut = round(frames * (1 - HELD_OUT)) if frames >= _LONG else frames
-    return range(cut, frames) if held_out else range(cut)
+def _span(frames: int, held_out: bool, validating: bool) -> range:
+    cut = 0 if held_out else round(frames * (1 - HELD_OUT)) if frames >= _LONG else frames
+    return range(cut, frames) if validating else range(cut)

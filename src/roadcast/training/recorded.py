@@ -22,4 +22,5 @@ class Recorded(Record):
             from roadcast.formats.argoverse2 import read_argoverse2  # needs an extra
 
             return read_argoverse2(root / self.path)
-        return load_scene(root / self.path) if self.kind == "scene" else read_nuscenes(root / self.path, self.name)
+        path = root / self.path
+        return load_scene(path) if self.kind == "scene" else read_nuscenes(path, self.name, photos=False)

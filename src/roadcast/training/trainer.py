@@ -101,9 +101,14 @@ def make_accelerator(device: str, shard: bool = False) -> Accelerator:
     patience = InitProcessGroupKwargs(timeout=timedelta(hours=12))  # the others wait while one makes the examples
     precision = "bf16" if prefers_bfloat16(chosen) else "no"
     plugin = sharding(precision == "bf16") if shard and chosen.type != "cpu" else None
-    accelerator = Accelerator(
-        mixed_precision=precision, cpu=chosen.type == "cpu", fsdp_plugin=plugin, kwargs_handlers=[patience]
-    )
+    try:
+        accelerator = Accelerator(
+            mixed_precision=precision, cpu=chosen.type == "cpu", fsdp_plugin=plugin, kwargs_handlers=[patience]
+        )
+    except ValueError as error:  # accelerate keeps one state for a whole process
+        if "already been initialized" not in str(error):
+            raise
+        raise InputError("this process has already trained on another device or precision; start a new one") from error
     if shard and not accelerator.is_fsdp2:
         raise InputError("--shard needs several GPUs, with a process on each from `accelerate launch` or `torchrun`")
     if not shard and accelerator.distributed_type in (DistributedType.FSDP, DistributedType.DEEPSPEED):
