@@ -13,7 +13,11 @@ from roadcast.formats.images import read_image
 from roadcast.training import examples, trainer
 from roadcast.training.data import ClipSource, TrainingData
 from roadcast.training.examples import from_still
+from roadcast.training.full_size.settings import Shape, Sources
+from roadcast.training.full_size.sources import list_recordings
+from roadcast.training.full_size.takes import cut
 from roadcast.training.library import Library
+from roadcast.training.look.streets import pick_real
 from roadcast.training.video import VideoRecipe
 
 
@@ -119,3 +123,12 @@ def test_a_held_out_clip_serves_only_validation(drive, tmp_path, monkeypatch):
     library.fill()
     assert all(library.load("footage", index)["height"] == 1 for index in range(50))
     assert [example["height"] for example in library.validation()] == [0, 0]
+
+
+def test_the_painter_and_the_full_size_recipes_do_not_learn_from_a_held_out_clip(drive, photo, tmp_path):
+    clip = ClipSource(path=str(drive.folder / "video.mp4"), held_out=True)
+    data = TrainingData(clips=[clip], stills=[{"path": str(photo)}] * 2)
+    assert len(pick_real(data, tmp_path, 10, np.random.default_rng(0))) == 2
+    shape = Shape(size=(64, 64), frames=2, fps=10, cameras=["CAM_FRONT"])
+    (recording,) = list_recordings(Sources(clips=[clip]), shape)
+    assert {each.held_out for each in cut(recording, shape)} == {True}

@@ -28,7 +28,7 @@ class ClipSource(Record):
     bonnet: Bonnet = 0.0
     """The share of the rows to cut from the bottom."""
     weight: PositiveFloat = 1.0
-    held_out: bool = False
+    held_out: bool = Field(False, repr=False)  # the full-size recipes' cache is keyed by the repr
     """Only validation sees it, so that scores also tell of a new place."""
 
     def open(self, root: Path) -> Clip:
@@ -63,6 +63,10 @@ class TrainingData(Record):
     licence: str | None = None
     clips: Items[ClipSource] = Field(default_factory=list)
     stills: Items[StillSource] = Field(default_factory=list)
+
+    @property
+    def training_clips(self) -> list[ClipSource]:
+        return [clip for clip in self.clips if not clip.held_out]
 
 
 def join_licences(*licences: str | None) -> str | None:

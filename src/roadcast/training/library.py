@@ -33,7 +33,7 @@ class Library:
     ) -> None:
         self.data, self.root, self.seed, self.folder = data, root, seed, folder
         self.stills = [(file, source.bonnet) for source in data.stills for file in source.files(root)]
-        lacking = {"footage": not data.clips, "still": not self.stills}
+        lacking = {"footage": not data.training_clips, "still": not self.stills}
         shares = {kind: share * (not lacking.get(kind)) for kind, share in shares.items()}
         self.counts = {
             kind: max(1, round(count * share / sum(shares.values()))) for kind, share in shares.items() if share
@@ -111,5 +111,7 @@ class Library:
 
 
 def _span(frames: int, held_out: bool, validating: bool) -> range:
-    cut = 0 if held_out else round(frames * (1 - HELD_OUT)) if frames >= _LONG else frames
+    if held_out:
+        return range(frames if validating else 0)
+    cut = round(frames * (1 - HELD_OUT)) if frames >= _LONG else frames
     return range(cut, frames) if validating else range(cut)

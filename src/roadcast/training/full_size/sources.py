@@ -97,7 +97,7 @@ def _clip(source: ClipSource) -> Recording:
     clip = source.open(Path())
     times = {FRONT: np.unique([time for time, _ in clip.frames()])}
     stamp = source, _stamp(clip.path, clip.path / "poses.txt", *(clip.files or ()))
-    return Recording("clips", source.path, stamp, times, opener, weight=source.weight)
+    return Recording("clips", source.path, stamp, times, opener, source.held_out or None, source.weight)
 
 
 def _scene_or_run(path: Path, shape: Shape) -> Recording:

@@ -78,8 +78,8 @@ def run_painting(settings: PainterSettings, root: Path, folder: Path, device: st
 
 
 def run_restoring(settings: RestorerSettings, root: Path, folder: Path, device: str, resume: bool) -> Path:
-    if not settings.data.clips:
-        raise InputError("the restorer learns from real drives; give --clips or --data")
+    if not settings.data.training_clips:
+        raise InputError("the restorer learns from real drives; give --clips or --data, not all held out")
     check_run_folder(folder, settings, resume)
     accelerator = make_accelerator(device)
     model, info = load_model(settings.start_from)

@@ -37,10 +37,10 @@ _SECONDS = 6
 def pick_real(data: TrainingData, root: Path, count: int, rng: np.random.Generator) -> list[Picture]:
     """Frames spread over the clips, by their weights, and as many stills as there are, up to half of all."""
     stills = [(file, source.bonnet) for source in data.stills for file in source.files(root)]
-    chosen = rng.permutation(len(stills))[: count // 2 if data.clips else count]
+    chosen = rng.permutation(len(stills))[: count // 2 if data.training_clips else count]
     pictures = [_framed(read_image(stills[index][0]), stills[index][1]) for index in chosen]
-    share = (count - len(pictures)) / (sum(source.weight for source in data.clips) or 1)
-    for source in data.clips:
+    share = (count - len(pictures)) / (sum(source.weight for source in data.training_clips) or 1)
+    for source in data.training_clips:
         clip = source.open(root)
         length = sum(1 for _ in clip.frames())
         wanted = set(np.linspace(0, length - 1, max(2, round(share * source.weight))).astype(int))
