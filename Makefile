@@ -3,6 +3,7 @@ BIN := .venv/bin
 # The release that the tests and figures were made with.
 TORCH ?= torch==2.13.0
 DATA ?= $(ROADCAST_TEST_DATA)/data
+LOADERS ?= 0
 
 .PHONY: demo picture test test-devkit lint bench train train-roads train-occupancy pack
 
@@ -29,9 +30,9 @@ bench: .venv/.developing
 	$(BIN)/roadcast bench $(addprefix --occupancy ,$(firstword $(wildcard $(DATA)/nuscenes/gts/*/*/labels.npz)))
 
 train: .venv/.developing
-	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/corrector --examples 2600 --steps 400 --resume
-	$(BIN)/roadcast train restorer --data recipes/small.json --root "$(DATA)" --out runs/restorer --start-from runs/corrector/model --resume
-	$(BIN)/roadcast train painter --data recipes/small.json --root "$(DATA)" --out runs/small --start-from runs/restorer/model --resume
+	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/corrector --examples 4000 --encoder-steps 8000 --steps 400 --loaders $(LOADERS) --resume
+	$(BIN)/roadcast train restorer --data recipes/small.json --root "$(DATA)" --out runs/restorer --start-from runs/corrector/model --loaders $(LOADERS) --resume
+	$(BIN)/roadcast train painter --data recipes/small.json --root "$(DATA)" --out runs/small --start-from runs/restorer/model --loaders $(LOADERS) --resume
 
 train-roads: .venv/.developing
 	$(BIN)/roadcast train roads --data recipes/roads.json --root "$(DATA)" --out runs/roads --resume

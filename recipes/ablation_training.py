@@ -27,7 +27,7 @@ from roadcast.formats.files import staged_file
 from roadcast.models.genscene import GenScene, GenSceneConfig
 from roadcast.models.unimvm import to_strip, to_views
 from roadcast.models.wan import MultiViewWan, WanConfig
-from roadcast.training.trainer import Validation
+from roadcast.training.trainer import Recipe, Validation
 
 SPREAD = 0.2
 SCORES = "scores.json"
@@ -131,16 +131,16 @@ def score(network: Callable[..., Video], tests: Mapping[str, Task]) -> dict[str,
 
 
 @dataclass
-class Denoising:
-    """A `Recipe`. Nothing is chosen by the tests: the last weights are kept and scored."""
+class Denoising(Recipe):
+    """Nothing is chosen by the tests: the last weights are kept and scored."""
 
-    build: Callable[[], nn.Module]
+    network: Callable[[], nn.Module]
     train: Task
     tests: Mapping[str, Task]
     batch: int
 
-    def pace(self, parameter: str) -> float:
-        return 1.0
+    def build(self) -> nn.Module:
+        return self.network()
 
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         rows = torch.from_numpy(rng.integers(len(self.train.base), size=self.batch))

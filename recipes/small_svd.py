@@ -28,7 +28,7 @@ from roadcast.models.svd import VaeConfig
 from roadcast.models.svd_unet import swap_transformers
 from roadcast.sampling.diffusion import Conditioning, sample
 from roadcast.training.distillation import demonstrate, imitation_loss, student_sampling
-from roadcast.training.trainer import Schedule, Validation, fit, make_accelerator
+from roadcast.training.trainer import Recipe, Schedule, Validation, fit, make_accelerator
 
 TRAINING = ["kitti-0001", "kitti-traffic.mp4", "kitti-avenue.mp4", "nuscenes-city.mp4", "udacity-highway-1.mp4"]
 TRAINING += [f"cosmos-{number}.mp4" for number in range(8)]
@@ -116,7 +116,7 @@ class Stock(StableVideoDiffusionPipeline):
         return self(torch.zeros(1, 3, HEIGHT, WIDTH), HEIGHT, WIDTH, FRAMES, **options).frames
 
 
-class Teaching:
+class Teaching(Recipe):
     sampling = STOCK.adjusted(steps=10)
 
     def __init__(self, clips: list[Tensor]) -> None:
@@ -127,9 +127,6 @@ class Teaching:
 
     def build(self) -> nn.Module:
         return SmallSVD()
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         clean = self.draw(rng, 3)

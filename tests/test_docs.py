@@ -54,7 +54,7 @@ def test_every_documented_command_fits_its_options(monkeypatch):
     verbs = "|".join({name.split()[0] for name in COMMANDS})
     lines = re.findall(rf"^(?:\$ |\t\$\(BIN\)/|.* -m )?roadcast ((?:{verbs}) [^$\n].*)", text, re.MULTILINE)
     for line in lines:
-        main(shlex.split(line.partition("&&")[0], comments=True))
+        main(shlex.split(line.partition("&&")[0].replace("$(LOADERS)", "0"), comments=True))
     assert len(called) > 50
     assert not [name for name in COMMANDS if name not in text]
 

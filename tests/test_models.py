@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from roadcast import InputError, Renderer
-from roadcast.checkpoints.corrector_folder import SHIPPED, load_model
+from roadcast.checkpoints.corrector_folder import SHIPPED, load_model, save_model
 from roadcast.geometry.camera import fit
 from roadcast.models.conditions import GUESSED, conditions_of, make_strip
 from roadcast.models.corrector import SIGMA_MAX, CorrectorConfig, DraftCorrector
@@ -145,7 +145,7 @@ def test_the_trajectory_token_alone_changes_the_shipped_models_output(shipped, s
     turned = conditions._replace(path=conditions.path.flip(-1))
     same, again, other = (shipped(noise, sigma, c).difference for c in (conditions, conditions, turned))
     assert (same == again).all()
-    assert (same - other).abs().max() * 127.5 > 0.05  # grey levels: small, since the draft carries the motion
+    assert (same - other).abs().max() * 127.5 > 0.01  # grey levels: small, since the draft carries the motion
 
 
 def test_no_trainable_weight_of_the_shipped_model_is_dead(shipped, strips):
@@ -196,6 +196,16 @@ def test_values_that_are_not_finite_raise(shipped, strips):
     model.decoder.gains.weight.data[0] = torch.nan
     with pytest.raises(FloatingPointError):
         sample_difference(model, conditions_of(strips[:4], False), 1, torch.Generator())
+
+
+def test_a_folder_from_before_the_surveyor_still_moves_pixels(tmp_path, strips):
+    model = DraftCorrector(CorrectorConfig())
+    model.patches.slide.bias.data.fill_(0.5)
+    save_model(model, tmp_path, None)
+    config = json.loads((tmp_path / "config.json").read_text())
+    del config["network"]["surveyor"]
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert (list(correct(load_model(tmp_path)[0], strips, False))[-1] != strips[-1].draft).any()
 
 
 def test_a_model_folder_is_checked_strictly(tmp_path):

@@ -13,14 +13,13 @@ def test_the_measures():
     assert all(measure(cv2.blur(image, (3, 3))) < measure(image) / 2 for measure in (sharpness, laplacian_variance))
 
 
-@pytest.mark.parametrize(("name", "gain"), [("kitti-turn", 0.25), ("scene-0103", 0.5)])
-def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, name, gain):
-    """The goal is 0.5 dB on both. On KITTI it is missed, as docs/results.md says, and this only keeps what there is."""
+@pytest.mark.parametrize("name", ["kitti-turn", "scene-0103"])
+def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, name):
     recording = data / "clips" / name
     if name == "scene-0103":
         recording = roadcast.import_nuscenes(data / "nuscenes", name, tmp_path / name)
     model, draft, hold = map(roadcast.evaluate_prediction(recording)["scores"].get, ("model", "draft", "hold"))
-    assert model["psnr"] >= draft["psnr"] + gain
+    assert model["psnr"] >= draft["psnr"] + 0.5
     assert model["psnr"] >= hold["psnr"] + 3
     assert model["sharpness"] >= draft["sharpness"]
     assert 1 <= model["laplacian_variance"] / draft["laplacian_variance"] <= 1.3  # more would be noise

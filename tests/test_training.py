@@ -45,7 +45,7 @@ def test_a_model_trained_on_ones_own_footage_generates(trained, tmp_path):
     run = roadcast.generate(scene="street", model=trained, frames=2, size=(64, 32), out=tmp_path / "run")
     assert run.report["model"]["licence"] is None
     weights = load_file(trained / "weights.safetensors")
-    assert all(weights[f"{name}.weight"].any() for name in ("patches.slide", "decoder.gains", "amendments"))
+    assert all(weights[f"{name}.weight"].any() for name in ("surveyor.slide", "decoder.gains", "amendments"))
     board = EventAccumulator(str(trained.parent / "tensorboard")).Reload()
     assert len(board.Scalars("loss/pixels")) == 4
     assert board.Images("samples")
@@ -67,6 +67,14 @@ def test_resuming_is_exact(trained, options, tmp_path, monkeypatch):
     assert len(calls) == 6
     resumed, unbroken = (load_file(folder / "checkpoint.safetensors") for folder in (tmp_path / "run", trained.parent))
     torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
+
+
+def test_loaders_do_not_change_the_result(trained, options, tmp_path):
+    roadcast.train_video(tmp_path / "run", **options, loaders=1)
+    ahead, plain = (load_file(folder / "checkpoint.safetensors") for folder in (tmp_path / "run", trained.parent))
+    torch.testing.assert_close(ahead, plain, atol=0, rtol=0)
+    with pytest.raises(roadcast.InputError, match="number of cores"):
+        roadcast.train_video(tmp_path / "other", **options, loaders=10_000)
 
 
 def test_a_run_is_never_overwritten_or_resumed_differently(trained, options):

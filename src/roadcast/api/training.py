@@ -34,6 +34,7 @@ def train_video(
     seed: int = 0,
     device: str = "auto",
     resume: bool = False,
+    loaders: int = 0,
 ) -> Path:
     """Train the video model on your own footage and photos. Generated scenes are always part of the data.
 
@@ -48,8 +49,8 @@ def train_video(
         start_from: A model to fine-tune, such as "small".
         examples: How many training pairs to make. Each takes about 5 MB of disk.
         steps: Optimiser steps for the whole network.
-        encoder_steps: The much quicker steps before those, for the patch encoder alone.
-        decoder_steps: The quick steps between the two, for the decoder alone.
+        encoder_steps: The much quicker steps before those, for the surveyor alone, which estimates depth.
+        decoder_steps: The quick steps between the two, for the patch encoder and the decoder alone.
         batch: Clips in a step, for each process.
         learning_rate: At its peak.
         validate_every: Steps between validations and checkpoints.
@@ -60,6 +61,7 @@ def train_video(
         seed: Decides the examples, the first weights and the batches.
         device: auto, cpu or cuda.
         resume: Continue the run in `out`, which must have the same settings.
+        loaders: Processes that make examples and batches, to keep a GPU busy. They do not change the result.
     """
     require_extra("tensorboard", "train")
     from roadcast.formats.files import validating
@@ -77,7 +79,10 @@ def train_video(
                 "decoder_steps": decoder_steps,
                 "batch": batch,
                 "start_from": str(start_from) if start_from else None,
-                "network": {"genscene": {**dict(SMALL), "gam": gam, "wem_window": wem_window or None}},
+                "network": {
+                    "genscene": {**dict(SMALL), "gam": gam, "wem_window": wem_window or None},
+                    "surveyor": {},
+                },
                 "losses": {"restraint": restraint, "crispness": crispness},
                 "schedule": {
                     "steps": steps,
@@ -87,7 +92,7 @@ def train_video(
                 },
             }
         )
-    return run_training(settings, _root(root, data), Path(out), device, resume)
+    return run_training(settings, _root(root, data), Path(out), device, resume, loaders)
 
 
 def train_painter(
@@ -109,6 +114,7 @@ def train_painter(
     seed: int = 0,
     device: str = "auto",
     resume: bool = False,
+    loaders: int = 0,
 ) -> Path:
     """Teach the video model to paint simulated scenes like your own footage and photos. They need no poses or labels.
 
@@ -130,6 +136,7 @@ def train_painter(
         seed: Decides the examples, the first weights and the batches.
         device: auto, cpu or cuda.
         resume: Continue the run in `out`, which must have the same settings.
+        loaders: Processes that make examples and batches, to keep a GPU busy. They do not change the result.
     """
     for module in ("tensorboard", "transformers"):
         require_extra(module, "train")
@@ -150,7 +157,7 @@ def train_painter(
                 "schedule": schedule | {"betas": (0.5, 0.99), "weight_decay": 0.01, "max_gradient_norm": 5},
             }
         )
-    return run_painting(settings, _root(root, data), Path(out), device, resume)
+    return run_painting(settings, _root(root, data), Path(out), device, resume, loaders)
 
 
 def train_restorer(
@@ -174,6 +181,7 @@ def train_restorer(
     seed: int = 0,
     device: str = "auto",
     resume: bool = False,
+    loaders: int = 0,
 ) -> Path:
     """Teach the video model to make its predictions from a photo look like the real frames that follow.
 
@@ -197,6 +205,7 @@ def train_restorer(
         seed: Decides the examples, the first weights and the batches.
         device: auto, cpu or cuda.
         resume: Continue the run in `out`, which must have the same settings.
+        loaders: Processes that make examples and batches, to keep a GPU busy. They do not change the result.
     """
     for module in ("tensorboard", "transformers"):
         require_extra(module, "train")
@@ -217,7 +226,7 @@ def train_restorer(
                 "schedule": schedule,
             }
         )
-    return run_restoring(settings, _root(root, data), Path(out), device, resume)
+    return run_restoring(settings, _root(root, data), Path(out), device, resume, loaders)
 
 
 def _sources(

@@ -1,8 +1,8 @@
 """The small video model: GenScene on pixel patches, denoising the difference between the video and its draft.
 
 8x8 patches stand in for the VAE and a small encoder for CLIP. So small a network cannot paint a sharp picture, so
-its decoder moves and filters the draft's own pixels. A restorer then gives back fine texture. Untrained, it returns
-the draft unchanged.
+its decoder moves the draft's own pixels, as a surveyor says, and filters them. A restorer then gives back fine texture.
+Untrained, it returns the draft unchanged.
 
 With m the network's estimate of the difference and x the noisy difference, the denoiser is
 
@@ -25,8 +25,9 @@ from roadcast.models.decoder import Decoded, Decoder, shrunk
 from roadcast.models.filters import Images, to_unit
 from roadcast.models.genscene import GenScene, GenSceneConfig
 from roadcast.models.painter import PainterConfig
-from roadcast.models.patches import FEATURES, PatchEncoder, Patches, joined, zeroed
+from roadcast.models.patches import FEATURES, PatchEncoder, Patches, joined, stiffened, zeroed
 from roadcast.models.restorer import Restorer
+from roadcast.models.surveyor import Surveyor, SurveyorConfig
 from roadcast.models.unimvm import to_strip, to_views
 
 SPREAD = 0.02
@@ -57,6 +58,7 @@ class CorrectorConfig(Record):
     window: Annotated[int, Field(ge=2, le=64)] = 3
     """How many frames it sees at once, beside the reference."""
     restorer: PainterConfig | None = None
+    surveyor: SurveyorConfig | None = None
 
 
 class Estimate(NamedTuple):
@@ -78,7 +80,7 @@ class DraftCorrector(nn.Module):
     def __init__(self, config: CorrectorConfig) -> None:
         super().__init__()
         self.config, core = config, config.genscene
-        self.patches = PatchEncoder()
+        self.patches = PatchEncoder(slides=not config.surveyor)
         self.noisy_patches = nn.Conv2d(3, _NOISE_FEATURES, 8, 8)
         self.reference = nn.Conv2d(FEATURES, core.reference_channels, 1)
         self.context = nn.Sequential(nn.Conv2d(FEATURES, 48, 4, 4), nn.SiLU(), nn.Conv2d(48, core.image_context, 1))
@@ -86,11 +88,12 @@ class DraftCorrector(nn.Module):
         self.amendments = zeroed(nn.Conv2d(core.out_channels, FEATURES + 1, 1))
         self.decoder = Decoder()
         self.restorer = Restorer(config.restorer) if config.restorer else None
+        self.surveyor = Surveyor(config.surveyor) if config.surveyor else None
 
     def forward(self, noisy: Video, sigma: Float[Tensor, "clips"], conditions: Conditions) -> Estimate:
         _, frames, views = conditions.draft.shape[:3]
         draft, cues = to_unit(to_images(conditions.draft)), to_images(conditions.cues).float()
-        features, coarse, slide = self.patches(draft, cues)
+        features, coarse, slide = self.encode(draft, cues, conditions.mapped)
         # Scaled so that pure noise is not seen at all: one step from SIGMA_MAX cannot flicker.
         evidence = (0.5 / (sigma**2 + 0.1) * (sigma < SIGMA_MAX / 2)).repeat_interleave(frames * views)
         noisy_features = self.noisy_patches(noisy.flatten(0, 2).permute(0, 3, 1, 2)) * evidence[:, None, None, None]
@@ -105,12 +108,16 @@ class DraftCorrector(nn.Module):
             strip, sigma.log() / 4, self.reference(first), context, conditions.path, settings, conditions.ring
         )
         amendments = self.amendments(to_views(hidden, views))
-        patches = Patches(features + amendments[:, 1:], coarse, slide + amendments[:, :1] / 4)
+        patches = Patches(features + amendments[:, 1:], coarse, slide + stiffened(amendments[:, :1] / 4))
 
         seconds = times.flatten().repeat_interleave(views)
         decoded = self.decode(draft, references_of(conditions.draft), cues, patches, seconds, conditions.mapped)
         difference = (decoded.picture - draft) * (1 - cues[:, GIVEN, :1, :1, None])
         return Estimate(difference.permute(0, 2, 3, 1).reshape(noisy.shape), decoded)
+
+    def encode(self, draft: Images, cues: Images, mapped: bool) -> Patches:
+        patches = self.patches(draft, cues)
+        return patches._replace(slide=self.surveyor(draft, cues)) if self.surveyor and not mapped else patches
 
     def decode(
         self,

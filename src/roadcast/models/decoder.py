@@ -56,7 +56,7 @@ class Decoder(nn.Module):
         mapped: bool,
     ) -> Decoded:
         """`reference` has each picture's first frame, as `shrunk` gives it."""
-        flow = flow_of(blurred(patches.slide, 0.5, 2.5) * (not mapped), cues)  # or poles would bend
+        flow = flow_of(patches.slide * (not mapped), cues)
         # Detached, because a picture's own gradient is too local to teach the flow.
         moved = warped(draft, enlarged(flow.detach(), 2), "bicubic") if flow.any() else draft
         small = shrunk(moved)

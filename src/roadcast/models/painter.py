@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from roadcast.geometry.camera import Record
 from roadcast.models.filters import Images, bounded, enlarged, grey, to_unit
-from roadcast.models.patches import layer, zeroed
+from roadcast.models.patches import Residual, layer, zeroed
 from roadcast.render.sheet import CHANNELS, CLEARNESS
 
 _MUTING, _BRIGHTENING = 0.6, 0.1  # the most that saturation may fall and rise
@@ -32,10 +32,10 @@ class Brush(nn.Module):
         super().__init__()
         self.config, widths = config, config.widths
         self.down = nn.ModuleList(
-            nn.Sequential(layer(inputs, width, size=4 if level == 0 else 3, stride=2), _Residual(width))
+            nn.Sequential(layer(inputs, width, size=4 if level == 0 else 3, stride=2), Residual(width))
             for level, (inputs, width) in enumerate(pairwise((channels, *widths)))
         )
-        self.middle = nn.Sequential(_Residual(widths[-1], 2), _Residual(widths[-1]))
+        self.middle = nn.Sequential(Residual(widths[-1], 2), Residual(widths[-1]))
         self.narrow = nn.ModuleList(nn.Conv2d(wide, width, 1) for width, wide in pairwise(widths))
         self.up = nn.ModuleList(layer(width, width) for width in widths[:-1])
         self.head = zeroed(nn.Conv2d(widths[0], 8, 3, padding=1))
@@ -69,12 +69,3 @@ class Painter(Brush):
         draft, clearness = to_unit(planes[:, :3].contiguous()), planes[:, CLEARNESS, None, 1::4, 1::4] / 255
         change = self.change(draft, planes.to(precision).sub_(128).div_(128))
         return draft.addcmul(change, enlarged(clearness, 4))
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int, dilation: int = 1) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation)
-
-    def forward(self, x: Images) -> Images:
-        return functional.relu(self.conv(x).add_(x), inplace=True)

@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roadcast.models.conditions import CUES, PARALLAX
-from roadcast.models.filters import Images, enlarged
+from roadcast.models.filters import Images, blurred, enlarged
 
 FEATURES = 40
 _REACH = 30.0  # pixels of parallax at which it levels off
+Slide = Float[Tensor, "images 1 rows columns"]
+"""By what share each patch's parallax is too small."""
 
 
 def zeroed(conv: nn.Conv2d) -> nn.Conv2d:
@@ -26,11 +28,19 @@ def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: i
     return nn.Sequential(conv, nn.ReLU())
 
 
+class Residual(nn.Module):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation)
+
+    def forward(self, x: Images) -> Images:
+        return functional.relu(self.conv(x).add_(x), inplace=True)
+
+
 class Patches(NamedTuple):
     features: Float[Tensor, "images features rows columns"]
     cues: Float[Tensor, "images cues rows columns"]
-    slide: Float[Tensor, "images 1 rows columns"]
-    """By what share each patch's parallax is too small."""
+    slide: Slide
 
 
 def joined(*parts: Images) -> Images:
@@ -38,23 +48,37 @@ def joined(*parts: Images) -> Images:
     return torch.cat([part.to(parts[0].dtype, memory_format=torch.channels_last) for part in parts], dim=1)
 
 
+def coarsened(cues: Float[Tensor, "images cues half_height half_width"]) -> Float[Tensor, "images cues rows columns"]:
+    coarse = functional.avg_pool2d(cues, 4)
+    return joined(coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2)
+
+
 class PatchEncoder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, slides: bool = False) -> None:
+        """It `slides` pixels itself only in a model that has no surveyor."""
         super().__init__()
         self.texture = nn.Sequential(layer(3, 16, size=6, stride=4), layer(16, 32, stride=2))
         self.local = layer(32 + CUES, 32)
         self.wide = nn.Sequential(layer(32, 48, stride=2), layer(48, 48, dilation=2), layer(48, 48, dilation=4))
         self.merge = layer(32 + 48, FEATURES)
-        self.slide = zeroed(nn.Conv2d(FEATURES, 1, 1))
+        self.slide = zeroed(nn.Conv2d(FEATURES, 1, 1)) if slides else None
 
     def forward(
         self, draft: Float[Tensor, "images 3 height width"], cues: Float[Tensor, "images cues half_height half_width"]
     ) -> Patches:
-        texture, coarse = self.texture(joined(draft)), functional.avg_pool2d(cues, 4)
-        coarse = joined(coarse[:, : PARALLAX.start], torch.asinh(coarse[:, PARALLAX] / 4) / 2).to(texture.dtype)
+        texture = self.texture(joined(draft))
+        coarse = coarsened(cues).to(texture.dtype)
         local = self.local(joined(texture, coarse))
         features = self.merge(joined(local, functional.interpolate(self.wide(local), scale_factor=2)))
-        return Patches(features, coarse, self.slide(features).float())
+        slide = (
+            stiffened(self.slide(features)) if self.slide else torch.zeros_like(features[:, :1], dtype=torch.float32)
+        )
+        return Patches(features, coarse, slide)
+
+
+def stiffened(slide: Slide) -> Slide:
+    """Smoothed mostly along the columns, or poles would bend."""
+    return blurred(slide, 0.5, 2.5)
 
 
 def levelled(parallax: Images, reach: float) -> Images:
@@ -63,7 +87,7 @@ def levelled(parallax: Images, reach: float) -> Images:
 
 
 def flow_of(
-    slide: Float[Tensor, "images 1 rows columns"], cues: Float[Tensor, "images cues half_height half_width"]
+    slide: Slide, cues: Float[Tensor, "images cues half_height half_width"]
 ) -> Float[Tensor, "images 2 half_height half_width"]:
     """Where in the draft to take each pixel from, relative to itself. It is zero wherever the geometry is known."""
     smooth = functional.avg_pool2d(slide, 3, 1, 1, count_include_pad=False)  # else straight edges would ripple

@@ -1,6 +1,6 @@
 """From stored examples to varied batches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -11,12 +11,18 @@ from torch import Tensor
 
 from roadcast.models.conditions import GUESSED, PARALLAX, SHADED, Conditions
 from roadcast.models.corrector import HORIZON, references_of, to_images, to_unit
+from roadcast.models.decoder import shrunk
 from roadcast.models.filters import Images
 from roadcast.training.examples import CROP, FUTURE, Example
 from roadcast.training.library import Library
 
 MAPPED = 0.35
 """The share of batches that are treated as scenes with a map, in which no pixel moves. No footage has a real one."""
+
+
+def fitting(kinds: Mapping[str, float], mapped: bool) -> Mapping[str, float]:
+    """A diorama's draft is far worse than one with a map, so it would teach such scenes too much doubt."""
+    return {kind: weight for kind, weight in kinds.items() if not (mapped and kind == "diorama")}
 
 
 class Pictures(NamedTuple):
@@ -30,22 +36,40 @@ class Pictures(NamedTuple):
     seconds: Float[Tensor, "images"]
 
 
-def pictures_of(conditions: Conditions, target: Tensor, guide: Tensor, start: int = 0) -> Pictures:
-    """From the frame `start` on."""
-    reference = references_of(conditions.draft).unflatten(0, target.shape[:3])[:, start:].flatten(0, 2)
-    draft, cues, truth, guide = (to_images(x[:, start:]) for x in (conditions.draft, conditions.cues, target, guide))
-    seconds = conditions.times.clamp(max=HORIZON)[..., None].expand(target.shape[:3])[:, start:].flatten()
-    return Pictures(to_unit(draft), reference, cues.float(), to_unit(truth), guide.float(), seconds)
+def pictures_of(conditions: Conditions, target: Tensor, guide: Tensor) -> Pictures:
+    draft, cues, truth, guide = map(to_images, (conditions.draft, conditions.cues, target, guide))
+    seconds = conditions.times.clamp(max=HORIZON)[..., None].expand(target.shape[:3]).flatten()
+    return Pictures(
+        to_unit(draft), references_of(conditions.draft), cues.float(), to_unit(truth), guide.float(), seconds
+    )
 
 
-def draw_pictures(
-    library: Library, kinds: dict[str, float], count: int, mapped: bool, rng: np.random.Generator, device: torch.device
-) -> Pictures:
-    """Single predicted frames, each from an example of its own."""
-    names = library.draw(kinds, count, rng)
-    frames = [(0, int(rng.integers(FUTURE)) + 1) for _ in names]
-    batch = [varied(library, name, mapped, rng, pair) for name, pair in zip(names, frames, strict=True)]
-    return pictures_of(*stacked(batch, device), start=1)
+class Singles(NamedTuple):
+    """Predicted frames, each from an example of its own, as they are stored."""
+
+    draft: Tensor
+    cues: Tensor
+    target: Tensor
+    guide: Tensor
+    times: Tensor
+    reference: Tensor
+    mapped: bool
+
+    def pictures(self, device: torch.device) -> Pictures:
+        draft, cues, target, guide, times, reference = (x.to(device, non_blocking=True) for x in self[:-1])
+        draft, reference, truth = (to_unit(to_images(x)) for x in (draft, reference, target))
+        cues, guide = (to_images(x).float() for x in (cues, guide))
+        return Pictures(draft, shrunk(reference), cues, truth, guide, times.clamp(max=HORIZON).flatten())
+
+
+def draw_singles(
+    library: Library, kinds: Mapping[str, float], count: int, mapped: bool, rng: np.random.Generator
+) -> Singles:
+    names = library.draw(fitting(kinds, mapped), count, rng)
+    pairs = [varied(library, name, mapped, rng, (0, int(rng.integers(FUTURE)) + 1)) for name in names]
+    parts = [*((key, 1) for key in Singles._fields[:5]), ("draft", 0)]
+    tensors = [torch.from_numpy(np.stack([pair[key][frame, None] for pair in pairs])) for key, frame in parts]
+    return Singles._make([*tensors, mapped])
 
 
 def varied(
@@ -102,7 +126,7 @@ def recoloured(example: Example, rng: np.random.Generator) -> Example:
     """Another camera's tone curve, white balance and saturation, the same for draft and target."""
     gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3))
     curve = (255 * gains * np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.25))).clip(0, 255).astype(np.uint8)
-    saturation = 0 if rng.random() < 0.15 else rng.uniform(0.5, 1.3)
+    saturation = 0 if rng.random() < 0.2 else rng.uniform(0.5, 1.3)
     mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
 
     def change(pictures: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Training pairs: a few frames as the draft predicts them, and as they really look.
 
-They come from real footage, from still photos and from generated scenes. Every draft is made by the renderer that
+They come from real footage, still photos, dioramas and generated scenes. Every draft is made by the renderer that
 `generate` uses, so its faults are the real ones.
 """
 
@@ -26,6 +26,8 @@ from roadcast.scene.roadmap import RoadMap
 from roadcast.scene.scene import Scene
 from roadcast.scene.tracks import ego_track
 from roadcast.traffic.samples import street_scene
+from roadcast.training.dioramas.cuttings import Cuttings
+from roadcast.training.dioramas.drive import film
 
 Example = dict[str, np.ndarray]
 """`draft`, `cues`, `path` and `times` as in `Conditions`, then `target` and `guide`: see `_guide`."""
@@ -53,18 +55,26 @@ def from_footage(footage: Footage, span: range, rng: np.random.Generator, augmen
     return example if psnr(draft, target) > psnr(first, target) + (1.5 if interval > 0.3 else -0.1) else None
 
 
+def shot_of(image: Picture) -> Shot:
+    """A still from a usual camera, pitched as the street's lines suggest."""
+    size = (image.shape[1], image.shape[0])
+    camera = plain_camera(size, None, None, estimate_pitch(image, plain_camera(size, None, None)) or 0)
+    return Shot(image, camera, 0, camera.ego_from_camera)
+
+
 def from_still(image: Picture, rng: np.random.Generator) -> Example:
     """The still is the last frame. Reprojected backwards, it makes the earlier ones, and so the photo."""
-    size = (image.shape[1], image.shape[0])
-    camera = plain_camera(size, None, None)
-    camera = plain_camera(size, None, None, estimate_pitch(image, camera) or 0)
-    times = _draw_times(rng)
+    camera, times = shot_of(image).camera, _draw_times(rng)
     poses = _drive(times, rng.uniform(2, 11), rng.normal(0, 0.25))
     scene = Scene(tracks=[ego_track(times, poses)])
     renderer = Renderer(scene, [camera], [Shot(image, camera, times[-1], poses[-1] @ camera.ego_from_camera)])
     views = [renderer.render(time).views[0] for time in times[:-1]]
     real = [view.seen for view in views] + [np.ones(image.shape[:2], np.float32)]
     return _predicted(Footage([view.draft for view in views] + [image], times, camera, poses), rng, real)
+
+
+def from_diorama(cuttings: Sequence[Cuttings], rng: np.random.Generator) -> Example:
+    return _predicted(film(cuttings, _draw_times(rng), rng), rng)
 
 
 def from_generated(rng: np.random.Generator, ring: bool) -> Example:

@@ -12,8 +12,9 @@ from roadcast.geometry.camera import Record
 from roadcast.models.corrector import CorrectorConfig
 from roadcast.training.data import TrainingData
 from roadcast.training.library import Library
+from roadcast.training.loading import check_loaders
 from roadcast.training.losses import LossWeights
-from roadcast.training.parts import DecoderRecipe, EncoderRecipe
+from roadcast.training.parts import DecoderRecipe, SurveyorRecipe
 from roadcast.training.trainer import Schedule, fit, make_accelerator
 from roadcast.training.video import VideoRecipe
 
@@ -35,32 +36,34 @@ class Settings(Record):
     losses: LossWeights
 
 
-def run_training(settings: Settings, root: Path, folder: Path, device: str, resume: bool) -> Path:
+def run_training(settings: Settings, root: Path, folder: Path, device: str, resume: bool, loaders: int) -> Path:
+    check_loaders(loaders)
     check_run_folder(folder, settings, resume)
     accelerator = make_accelerator(device)
     accelerator.wait_for_everyone()
     library = Library(settings.data, root, settings.examples, settings.schedule.seed, folder / "examples")
-    encoder, decoder = folder / "encoder", folder / "decoder"
+    surveyor, decoder = folder / "surveyor", folder / "decoder"
     recipe = VideoRecipe(
-        library, settings.network, settings.start_from, settings.batch, encoder, decoder, settings.losses
+        library, settings.network, settings.start_from, settings.batch, surveyor, decoder, settings.losses
     )
-    make_examples(library, settings, folder, accelerator)
+    make_examples(library, settings, folder, accelerator, loaders)
     if not settings.start_from:
+        shared = library, settings.batch, settings.network
         for part, steps, place in (
-            (EncoderRecipe(library, settings.batch), settings.encoder_steps, encoder),
-            (DecoderRecipe(library, settings.batch, encoder, settings.losses), settings.decoder_steps, decoder),
+            (SurveyorRecipe(*shared), settings.encoder_steps, surveyor),
+            (DecoderRecipe(*shared, surveyor, settings.losses), settings.decoder_steps, decoder),
         ):
-            fit(part, settings.schedule.model_copy(update={"steps": steps}), place, accelerator)
+            fit(part, settings.schedule.model_copy(update={"steps": steps}), place, accelerator, loaders=loaders)
     fit(recipe, settings.schedule, folder, accelerator)
     return folder / "model"
 
 
-def make_examples(library: Library, settings: Record, folder: Path, accelerator: Accelerator) -> None:
+def make_examples(library: Library, settings: Record, folder: Path, accelerator: Accelerator, loaders: int) -> None:
     """The sources are checked before anything is written. The other processes wait."""
     if accelerator.is_main_process:
         library.read_sources()
         write_settings(folder, settings)
-        library.fill()
+        library.fill(loaders)
     accelerator.wait_for_everyone()
 
 

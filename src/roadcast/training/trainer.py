@@ -28,6 +28,8 @@ from roadcast.errors import InputError
 from roadcast.geometry.camera import Record
 from roadcast.progress import track
 from roadcast.sampling.hardware import pick_device, prefers_bfloat16
+from roadcast.training.loading import prepared
+from roadcast.training.muon import MuonAndAdamW, suits_muon
 from roadcast.training.state import State, trained_weights
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -68,13 +70,21 @@ class Validation(NamedTuple):
 class Recipe(Protocol):
     """What the trainer needs to know of one kind of model."""
 
+    muon: float = 0.0
+    """Above 0, convolutions learn by Muon, at this multiple of the rate."""
+
     def build(self) -> nn.Module: ...
 
     def pace(self, parameter: str) -> float:
         """The share of the learning rate that a parameter gets."""
+        return 1.0
 
-    def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
-        """Draw a batch with `rng`. The terms are summed."""
+    def prepare(self, rng: np.random.Generator) -> Any:
+        """The share of drawing a batch that needs no GPU, and so may be done ahead in another process."""
+        return rng
+
+    def losses(self, model: nn.Module, prepared: Any, device: torch.device, /) -> dict[str, Tensor]:
+        """The terms are summed."""
 
     def validate(self, model: Any) -> Validation: ...
 
@@ -116,7 +126,9 @@ def make_accelerator(device: str, shard: bool = False) -> Accelerator:
     return accelerator
 
 
-def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerator, passes: int = 1) -> None:
+def fit(
+    recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerator, passes: int = 1, loaders: int = 0
+) -> None:
     """Train, resuming from the folder's checkpoint if it has one. The best averaged weights go to `folder/model`.
 
     A step averages the gradients of `passes` batches in each process. The main process validates and exports, unless
@@ -142,10 +154,11 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
         shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
     steps = range(start, schedule.steps)
+    batches = _batches(recipe, schedule.seed, steps, passes, accelerator, loaders)
     for step in track(steps, "Training") if board else steps:
         for group in optimiser.param_groups:
             group["lr"] = group["pace"] * schedule.rate_at(step)
-        losses = _accumulate(recipe, model, accelerator, (schedule.seed, step), passes)
+        losses = _accumulate(recipe, model, accelerator, batches, passes)
         if not accelerator.clip_grad_norm_(trained.values(), schedule.max_gradient_norm).isfinite():
             raise FloatingPointError(f"the gradient is not finite at step {step + 1}; the last checkpoint is unharmed")
         stepper.step()
@@ -171,24 +184,42 @@ def fit(recipe: Recipe, schedule: Schedule, folder: Path, accelerator: Accelerat
 
 
 def _optimiser(recipe: Recipe, network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    kinds: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
+    kinds: dict[tuple[float, float, float], list[Tensor]] = defaultdict(list)
     for name, parameter in trained_weights(network).items():
-        kinds[recipe.pace(name), schedule.weight_decay * (parameter.ndim > 1)].append(parameter)
-    groups = [{"params": members, "pace": pace, "weight_decay": decay} for (pace, decay), members in kinds.items()]
-    return torch.optim.AdamW(groups, betas=schedule.betas, eps=schedule.epsilon, fused=True)
+        decay, muon = schedule.weight_decay * (parameter.ndim > 1), recipe.muon * suits_muon(parameter)
+        kinds[recipe.pace(name), decay, muon].append(parameter)
+    groups = [
+        {"params": members, "pace": pace, "weight_decay": decay, "muon": muon}
+        for (pace, decay, muon), members in kinds.items()
+    ]
+    return MuonAndAdamW(groups, betas=schedule.betas, eps=schedule.epsilon, fused=True)
+
+
+def _batches(
+    recipe: Recipe, seed: int, steps: range, passes: int, accelerator: Accelerator, loaders: int
+) -> Iterator[tuple[int, Any]]:
+    """Each with a seed for dropout. Two passes in one process draw what one pass in two processes would."""
+
+    def prepare(number: int) -> tuple[int, Any]:
+        step, turn = divmod(number, passes)
+        key = [seed, step, turn * accelerator.num_processes + accelerator.process_index]
+        return int(np.random.default_rng([*key, 1]).integers(2**62)), recipe.prepare(np.random.default_rng(key))
+
+    numbers = range(steps.start * passes, steps.stop * passes)
+    return prepared(prepare, numbers, loaders, pinned=accelerator.device.type == "cuda")
 
 
 def _accumulate(
-    recipe: Recipe, model: nn.Module, accelerator: Accelerator, moment: tuple[int, int], passes: int
+    recipe: Recipe, model: nn.Module, accelerator: Accelerator, batches: Iterator[tuple[int, Any]], passes: int
 ) -> dict[str, Tensor]:
-    """Adds up one step's gradients. Two passes in one process draw what one pass in two processes would."""
+    """Adds up one step's gradients."""
     means: dict[str, Any] = defaultdict(float)
     for turn in range(passes):
-        key = [*moment, turn * accelerator.num_processes + accelerator.process_index]
-        torch.manual_seed(int(np.random.default_rng([*key, 1]).integers(2**62)))  # for dropout
+        seed, batch = next(batches)
+        torch.manual_seed(seed)
         # Sharded gradients are exchanged at once, because they would otherwise be kept whole.
         with accelerator.no_sync(model) if turn < passes - 1 and not accelerator.is_fsdp2 else contextlib.nullcontext():
-            losses = recipe.losses(model, np.random.default_rng(key), accelerator.device)
+            losses = recipe.losses(model, batch, accelerator.device)
             accelerator.backward(sum(losses.values()) / passes)
         for name, loss in losses.items():
             means[name] += loss.detach() / passes

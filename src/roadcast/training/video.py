@@ -1,6 +1,7 @@
 """The recipe of the draft corrector: batches, losses and validation."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,34 +13,35 @@ from roadcast.models.corrector import SIGMA_MAX, SIGMA_MIN, CorrectorConfig, Dra
 from roadcast.models.decoder import Decoded
 from roadcast.models.filters import Images
 from roadcast.sampling.sampler import sample_difference
-from roadcast.training.batches import MAPPED, Pictures, pictures_of, stacked, varied
+from roadcast.training.batches import MAPPED, Pictures, fitting, pictures_of, stacked, varied
 from roadcast.training.data import join_licences
 from roadcast.training.examples import Example
-from roadcast.training.library import SHARES, Library
+from roadcast.training.library import Library
 from roadcast.training.losses import LossWeights, flow_loss, look_losses
-from roadcast.training.parts import load_part
-from roadcast.training.trainer import Validation
+from roadcast.training.parts import Retoucher, load_part
+from roadcast.training.trainer import Recipe, Validation
 from roadcast.training.validation import against_draft
 
 PURE_NOISE = 0.85
 """The share of clips trained at the highest noise level, which is all that one-step sampling uses."""
-_SINGLE_VIEWS = {"footage": 3.0, "still": 1.0, "generated": 1.0}
-_PACES = {"genscene": 0.15, "patches": 0.1, "decoder": 0.3}
+_SINGLE_VIEWS = {"footage": 2.0, "diorama": 1.0, "still": 1.0, "generated": 1.0}
+_RINGS = 0.05  # of the batches
+_PACES = {"genscene": 0.15, "surveyor": 0.02, "patches": 0.1, "decoder": 0.3}
 
 
-class VideoRecipe:
+class VideoRecipe(Recipe):
     def __init__(
         self,
         library: Library,
         network: CorrectorConfig,
         start_from: str | None,
         batch: int,
-        encoder: Path,
+        surveyor: Path,
         decoder: Path,
         weights: LossWeights,
     ) -> None:
         """Without a model to start from, it starts from the folders in which those two parts were trained."""
-        self.encoder, self.decoder, self.weights = encoder, decoder, weights
+        self.surveyor, self.decoder, self.weights = surveyor, decoder, weights
         self.library, self.network, self.start_from, self.batch = library, network, start_from, batch
         inherited = load_model(start_from)[1].licence if start_from else None
         self.licence = join_licences(inherited, library.data.licence)
@@ -48,8 +50,8 @@ class VideoRecipe:
         if self.start_from:
             return load_model(self.start_from)[0].train()
         model = DraftCorrector(self.network)
-        load_part(model.patches, self.encoder)
-        load_part(model.decoder, self.decoder)
+        load_part(cast(nn.Module, model.surveyor), self.surveyor)
+        load_part(Retoucher(model.patches, model.decoder), self.decoder)
         return model
 
     def pace(self, parameter: str) -> float:
@@ -60,8 +62,10 @@ class VideoRecipe:
         save_model(model, folder, self.licence, self.start_from)
 
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
-        ring, mapped = rng.random() < SHARES["ring"], rng.random() < MAPPED
-        kinds, clips = ({"ring": 1.0}, max(1, self.batch // 3)) if ring else (_SINGLE_VIEWS, self.batch)
+        ring, mapped = rng.random() < _RINGS, rng.random() < MAPPED
+        kinds, clips = (
+            ({"ring": 1.0}, max(1, self.batch // 3)) if ring else (fitting(_SINGLE_VIEWS, mapped), self.batch)
+        )
         batch = [varied(self.library, name, mapped, rng) for name in self.library.draw(kinds, clips, rng)]
         conditions, target, guide = stacked(batch, device)
         conditions = conditions._replace(mapped=mapped)

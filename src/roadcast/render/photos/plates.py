@@ -50,11 +50,11 @@ def make_source(
         sky &= measured == 0
         depth = np.where(measured > 0, measured, np.where(sky, FAR, depth))
     skyness = cv2.resize(cv2.GaussianBlur(255 * sky.astype(np.uint8), (0, 0), 0.7), size)
-    background = photo = _plate(np.dstack([shot.image, skyness]))
+    background = photo = make_plate(np.dstack([shot.image, skyness]))
     if covered.any():
         behind = cv2.resize(fill_rows(shot.small_image, covered == 0), size)
-        background = _plate(np.dstack([cv2.copyTo(behind, cv2.resize(covered, size), shot.image.copy()), skyness]))
-    open_sky = _spread(shot.small_image, sky if sky.any() else ~sky)
+        background = make_plate(np.dstack([cv2.copyTo(behind, cv2.resize(covered, size), shot.image.copy()), skyness]))
+    open_sky = spread(shot.small_image, sky if sky.any() else ~sky)
 
     fx, fy, cx, cy = camera.intrinsics
     level_from_ego = pose.invert(Camera.mounted(size, yaw=camera.yaw).ego_from_camera)
@@ -62,7 +62,7 @@ def make_source(
     return Source(
         photo,
         background,
-        _plate(cv2.cvtColor(open_sky, cv2.COLOR_RGB2RGBA)),
+        make_plate(cv2.cvtColor(open_sky, cv2.COLOR_RGB2RGBA)),
         instances.astype(np.int32),
         depth.astype(np.float32),
         (fx / size[0], fy / size[1], (cx + 0.5) / size[0], (cy + 0.5) / size[1]),
@@ -72,7 +72,7 @@ def make_source(
     )
 
 
-def _plate(image: UInt8[np.ndarray, "height width 4"]) -> Plate:
+def make_plate(image: UInt8[np.ndarray, "height width 4"]) -> Plate:
     levels = [image]
     for _ in range(_LEVELS - 1):
         rows, columns = levels[-1].shape[:2]
@@ -84,7 +84,7 @@ def _plate(image: UInt8[np.ndarray, "height width 4"]) -> Plate:
 
 def fill_rows(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, "rows columns"]) -> np.ndarray:
     """Fill gaps from their left and right, which keeps road below and buildings above."""
-    filled = _spread(image, known) if known.any() else image.copy()
+    filled = spread(image, known) if known.any() else image.copy()
     columns = np.arange(image.shape[1])
     for row in np.flatnonzero(known.any(axis=1) & ~known.all(axis=1)):
         across = [np.interp(columns, columns[known[row]], channel[known[row]]) for channel in image[row].T]
@@ -92,7 +92,7 @@ def fill_rows(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray
     return cv2.blur(filled, (3, 3))
 
 
-def _spread(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, "rows columns"]) -> np.ndarray:
+def spread(image: UInt8[np.ndarray, "rows columns 3"], known: Bool[np.ndarray, "rows columns"]) -> np.ndarray:
     """Continue the known pixels smoothly over the rest."""
     pyramid = [np.dstack([image, np.ones(known.shape)]).astype(np.float32) * known[..., None]]
     while max(pyramid[-1].shape[:2]) > 1:

@@ -22,7 +22,7 @@ from roadcast.training.full_size.settings import Settings
 from roadcast.training.full_size.sources import Recording, list_recordings
 from roadcast.training.full_size.takes import Cut, cut, split
 from roadcast.training.run import check_run_folder, write_settings
-from roadcast.training.trainer import Validation, fit, make_accelerator
+from roadcast.training.trainer import Recipe, Validation, fit, make_accelerator
 
 _VALIDATION_PASSES = 8  # at least, so that few takes are still seen at several levels of noise
 _log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Setup:
     dry_run: bool
 
 
-class _Training:
+class _Training(Recipe):
     """A full-size recipe as the trainer sees it."""
 
     def __init__(
@@ -65,9 +65,6 @@ class _Training:
 
     def build(self) -> nn.Module:
         return self.adapted(self.recipe.build())
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         drawn = rng.choice(len(self.training), self.settings.micro_batch, p=self.odds / self.odds.sum())

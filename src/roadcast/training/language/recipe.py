@@ -21,7 +21,7 @@ from roadcast.language.answers import answer_text, compact, parse_answer
 from roadcast.language.prompt import TUNED_TEMPLATE, Message, conversation, with_repair
 from roadcast.sampling.hardware import prefers_bfloat16
 from roadcast.training.language.pairs import Pair
-from roadcast.training.trainer import Validation
+from roadcast.training.trainer import Recipe, Validation
 
 MAX_TOKENS = 2048
 REPAIR_EVERY = 16
@@ -56,7 +56,7 @@ class Adapter(nn.Module):
         return self.logits(list(self.weights), tokens, scored)
 
 
-class ReaderRecipe:
+class ReaderRecipe(Recipe):
     def __init__(self, base: str, rank: int, batch: int, seed: int, device: torch.device) -> None:
         self.base, self.rank, self.batch, self.seed, self.device = base, rank, batch, seed, device
         self.dtype = torch.bfloat16 if prefers_bfloat16(device) else torch.float32
@@ -94,9 +94,6 @@ class ReaderRecipe:
             if hasattr(module, "cast_input_dtype_enabled"):
                 module.cast_input_dtype_enabled = False
         return Adapter(self.tuned)
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def _batch(self, index: int) -> list[Example]:
         """Each pass over the examples is shuffled anew."""

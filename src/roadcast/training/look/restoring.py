@@ -1,5 +1,6 @@
 """The restorer's recipe. The decoder learns on beside it, so that it hedges only where that does not show."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,16 +13,19 @@ from roadcast.models.corrector import DraftCorrector, to_images
 from roadcast.models.filters import Images, to_unit
 from roadcast.models.painter import PainterConfig
 from roadcast.sampling.sampler import sample_difference
-from roadcast.training.batches import Pictures, draw_pictures, stacked
+from roadcast.training.batches import Pictures, Singles, draw_singles, stacked
 from roadcast.training.examples import Example
 from roadcast.training.library import Library
 from roadcast.training.look.teacher import Sight, Teacher, glance
 from roadcast.training.losses import LossWeights, look_losses
-from roadcast.training.trainer import Validation
+from roadcast.training.trainer import Recipe, Validation
 from roadcast.training.validation import against_draft
 
 RESTORER = PainterConfig(widths=(24, 48, 64))
+SHARES = {"footage": 0.2, "diorama": 0.72}
+_KINDS = {"footage": 4, "diorama": 1}
 _MAPPED = 0.5
+_Batch = tuple[Singles, np.random.Generator]
 
 
 class Retouch(nn.Module):
@@ -38,12 +42,13 @@ class Retouch(nn.Module):
     def forward(
         self, pictures: Pictures, mapped: bool, recipe: "RestorerRecipe", rng: np.random.Generator
     ) -> dict[str, Tensor]:
-        """The teacher costs more than all else, so it sees one picture in a step."""
+        """The teacher costs more than all else, so it sees a third of the pictures."""
         model, (draft, reference, cues, *_, seconds) = self.corrector, pictures
-        decoded = model.decode(draft, reference, cues, model.patches(draft, cues), seconds, mapped)
-        ours, truth = glance(torch.cat([decoded.picture[:1], pictures.truth[:1]]), rng).split(1)
+        decoded = model.decode(draft, reference, cues, model.encode(draft, cues, mapped), seconds, mapped)
+        shown = math.ceil(len(draft) / 3)
+        ours, truth = glance(torch.cat([decoded.picture[:shown], pictures.truth[:shown]]), rng).split(shown)
         seen, real = recipe.teacher(ours), recipe.teacher(truth.detach())
-        gap = torch.cat([seen.whole - real.whole, (seen.patches - real.patches).mean(dim=1)], dim=1)[0]
+        gap = torch.cat([seen.whole - real.whole, (seen.patches - real.patches).mean(dim=1)], dim=1).mean(dim=0)
         telling = functional.normalize(self.critic.detach(), dim=0) / len(gap) ** 0.5
         return look_losses(decoded, pictures, recipe.weights) | {
             "critic": (self.critic - gap.detach()).square().mean(),
@@ -59,7 +64,7 @@ def _apart(ours: Sight, truth: Sight) -> Tensor:
     ).mean()
 
 
-class RestorerRecipe:
+class RestorerRecipe(Recipe):
     def __init__(
         self,
         start: Callable[[], DraftCorrector],
@@ -82,9 +87,12 @@ class RestorerRecipe:
     def export(self, model: Retouch, folder: Path) -> None:
         self._export(model.corrector, folder)
 
-    def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
-        mapped = rng.random() < _MAPPED
-        return model(draw_pictures(self.library, {"footage": 1}, self.batch, mapped, rng, device), mapped, self, rng)
+    def prepare(self, rng: np.random.Generator) -> _Batch:
+        return draw_singles(self.library, _KINDS, self.batch, rng.random() < _MAPPED, rng), rng
+
+    def losses(self, model: nn.Module, batch: _Batch, device: torch.device) -> dict[str, Tensor]:
+        singles, rng = batch
+        return model(singles.pictures(device), singles.mapped, self, rng)
 
     @torch.inference_mode()
     def validate(self, model: Retouch) -> Validation:

@@ -14,8 +14,9 @@ from roadcast.models.corrector import DraftCorrector
 from roadcast.models.painter import Painter
 from roadcast.training.data import TrainingData, join_licences
 from roadcast.training.library import Library
+from roadcast.training.loading import check_loaders
 from roadcast.training.look.painting import PAINTER, PainterRecipe
-from roadcast.training.look.restoring import RESTORER, RestorerRecipe
+from roadcast.training.look.restoring import RESTORER, SHARES, RestorerRecipe
 from roadcast.training.look.streets import Simulated, load_real, pick_real, store_real
 from roadcast.training.look.teacher import Teacher, Textures
 from roadcast.training.losses import LossWeights
@@ -48,7 +49,8 @@ class RestorerSettings(_Settings):
     likeness: NonNegativeFloat
 
 
-def run_painting(settings: PainterSettings, root: Path, folder: Path, device: str, resume: bool) -> Path:
+def run_painting(settings: PainterSettings, root: Path, folder: Path, device: str, resume: bool, loaders: int) -> Path:
+    check_loaders(loaders)
     check_run_folder(folder, settings, resume)
     accelerator, seed = make_accelerator(device), settings.schedule.seed
     model, info = load_model(settings.start_from)
@@ -62,7 +64,7 @@ def run_painting(settings: PainterSettings, root: Path, folder: Path, device: st
         write_settings(folder, settings)
         if pictures:
             store_real(pictures, teacher, rng, real)
-        simulated.fill()
+        simulated.fill(loaders)
     accelerator.wait_for_everyone()
 
     def start() -> Painter:
@@ -73,22 +75,23 @@ def run_painting(settings: PainterSettings, root: Path, folder: Path, device: st
         save_painter(painter, place, join_licences(inherited, settings.data.licence))
 
     recipe = PainterRecipe(start, export, simulated, load_real(real), teacher, textures, settings.batch)
-    fit(recipe, settings.schedule, folder, accelerator)
+    fit(recipe, settings.schedule, folder, accelerator, loaders=loaders)
     return folder / "model"
 
 
-def run_restoring(settings: RestorerSettings, root: Path, folder: Path, device: str, resume: bool) -> Path:
+def run_restoring(
+    settings: RestorerSettings, root: Path, folder: Path, device: str, resume: bool, loaders: int
+) -> Path:
+    check_loaders(loaders)
     if not settings.data.training_clips:
         raise InputError("the restorer learns from real drives; give --clips or --data, not all held out")
     check_run_folder(folder, settings, resume)
     accelerator = make_accelerator(device)
     model, info = load_model(settings.start_from)
     teacher = Teacher(settings.dinov2, accelerator.device)
-    library = Library(
-        settings.data, root, settings.examples, settings.schedule.seed, folder / "examples", {"footage": 1.0}
-    )
+    library = Library(settings.data, root, settings.examples, settings.schedule.seed, folder / "examples", SHARES)
     accelerator.wait_for_everyone()
-    make_examples(library, settings, folder, accelerator)
+    make_examples(library, settings, folder, accelerator, loaders)
 
     def start() -> DraftCorrector:
         return model.with_restorer(RESTORER)
@@ -97,5 +100,5 @@ def run_restoring(settings: RestorerSettings, root: Path, folder: Path, device: 
         save_model(trained, place, join_licences(info.licence, settings.data.licence), settings.start_from)
 
     recipe = RestorerRecipe(start, export, library, teacher, settings.batch, settings.losses, settings.likeness)
-    fit(recipe, settings.schedule, folder, accelerator)
+    fit(recipe, settings.schedule, folder, accelerator, loaders=loaders)
     return folder / "model"

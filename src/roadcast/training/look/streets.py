@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from jaxtyping import Float, UInt8
-from safetensors.numpy import load_file, save
-from safetensors.torch import load_file as load_tensors
+from jaxtyping import Bool, Float, UInt8
+from safetensors import safe_open
+from safetensors.numpy import save
+from safetensors.torch import load_file
 from torch import Tensor
 
 from roadcast.checkpoints.folder import write_weights
@@ -17,13 +18,13 @@ from roadcast.formats.files import staged_file
 from roadcast.formats.images import Picture, read_image
 from roadcast.geometry import rig
 from roadcast.geometry.camera import fit
-from roadcast.jit import cores, in_parallel
 from roadcast.models.filters import to_unit
 from roadcast.progress import track
 from roadcast.render.renderer import Renderer
 from roadcast.render.sheet import make_sheet
 from roadcast.traffic.samples import lasting_scene
 from roadcast.training.data import TrainingData
+from roadcast.training.loading import make_all
 from roadcast.training.look.teacher import Teacher, glance
 
 VIEW = (448, 256)
@@ -70,7 +71,7 @@ def store_real(pictures: list[Picture], teacher: Teacher, rng: np.random.Generat
 
 
 def load_real(file: Path) -> Real:
-    return Real(**load_tensors(file))
+    return Real(**load_file(file))
 
 
 class Simulated:
@@ -84,14 +85,16 @@ class Simulated:
     def _file(self, scene: int) -> Path:
         return self.folder / f"scene-{scene:06d}.safetensors"
 
-    def load(self, scene: int) -> dict[str, np.ndarray]:
-        """`sheets`, and `plain`: whether it is a clear day, like most real footage."""
-        return load_file(self._file(scene))
+    def load(
+        self, scene: int, start: int, stop: int
+    ) -> tuple[UInt8[Tensor, "views rows columns channels"], Bool[Tensor, "1"]]:
+        """Some of its sheets, and whether it is a clear day, like most real footage."""
+        with safe_open(self._file(scene), "pt") as stored:
+            return stored.get_slice("sheets")[int(start) : int(stop)], stored.get_tensor("plain")
 
-    def fill(self) -> None:
+    def fill(self, loaders: int) -> None:
         missing = [scene for scene in itertools.chain(self.held_out, self.training) if not self._file(scene).exists()]
-        for start in track(range(0, len(missing), cores()), "Simulating streets"):
-            in_parallel(self._write, missing[start : start + cores()])
+        make_all(self._write, missing, loaders, "Simulating streets")
 
     def _write(self, number: int) -> None:
         rng = np.random.default_rng([self.seed, number, *b"sheet"])

@@ -28,7 +28,7 @@ from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, commands_a
 from roadcast.sampling.geniedrive_occupancy import GenieDriveForecaster, roll_out
 from roadcast.training.occupancy.triplane import TriPlaneRecipe, stack_grids, voxel_losses
 from roadcast.training.occupancy.validation import validate_forecaster
-from roadcast.training.trainer import Schedule, Share, Validation, fit
+from roadcast.training.trainer import Recipe, Schedule, Share, Validation, fit
 
 FRAME_WEIGHTS = (1, 0.85, 0.7, 0.55, 0.4, 0.25)
 _CLASS_WEIGHTS = (
@@ -120,7 +120,7 @@ class _Window(NamedTuple):
     """Without its grids."""
 
 
-class _WindowRecipe:
+class _WindowRecipe(Recipe):
     def __init__(
         self,
         settings: GenieDriveSettings,
@@ -130,9 +130,6 @@ class _WindowRecipe:
     ) -> None:
         """`earlier` is the folder of the stage before."""
         self.settings, self.train, self.validation, self.start = settings, train, validation, earlier / "model"
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def validate(self, model: _Unrolled) -> Validation:
         return validate_forecaster(GenieDriveForecaster(model.network, model.taken.device), self.validation)

@@ -22,7 +22,7 @@ from roadcast.occupancy.motion import follow_history
 from roadcast.occupancy.objects import Objects
 from roadcast.occupancy.sequence import HISTORY, Drive, GridSequence, Labels, drive_at
 from roadcast.progress import track
-from roadcast.training.trainer import Validation
+from roadcast.training.trainer import Recipe, Validation
 
 _POINTS, _TARGETS, _BATCH, _MOST = 8, 64, 256, 300_000
 _BLIND = 0.5  # the share of objects shown without their surroundings, which are easily learned by heart
@@ -112,7 +112,7 @@ class PathInfo(Record):
     kind: Literal["object-paths"] = "object-paths"
 
 
-class PathRecipe:
+class PathRecipe(Recipe):
     def __init__(self, train: Sequence[GridSequence], validation: Sequence[GridSequence], seed: int) -> None:
         self.train, self.validation, self.seed = train, validation, seed
 
@@ -122,9 +122,6 @@ class PathRecipe:
 
     def build(self) -> Paths:
         return Paths()
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def export(self, model: nn.Module, folder: Path) -> None:
         save_folder(model, PathInfo(), folder)

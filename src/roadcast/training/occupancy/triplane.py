@@ -18,7 +18,7 @@ from roadcast.models.occupancy.triplane import Grids, TriPlaneVAE
 from roadcast.occupancy.sequence import GridSequence, Labels
 from roadcast.render.grid_views import from_above
 from roadcast.training.occupancy.losses import lovasz_softmax
-from roadcast.training.trainer import Validation
+from roadcast.training.trainer import Recipe, Validation
 
 _KL_WEIGHT, _VALIDATED = 0.005, 32
 
@@ -55,7 +55,7 @@ class _Reconstruction(nn.Module):
         return voxel_losses(logits, grids) | {"kl": _KL_WEIGHT * divergence}
 
 
-class TriPlaneRecipe:
+class TriPlaneRecipe(Recipe):
     def __init__(
         self,
         config: GenieDriveConfig,
@@ -68,9 +68,6 @@ class TriPlaneRecipe:
 
     def build(self) -> _Reconstruction:
         return _Reconstruction(TriPlaneVAE(self.config.shape, self.config.width, self.dropout))
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def losses(self, model: nn.Module, rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
         drawn = [self.train[int(index)].grids for index in rng.integers(len(self.train), size=self.batch)]

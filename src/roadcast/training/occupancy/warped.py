@@ -30,7 +30,7 @@ from roadcast.scene.classes import FREE
 from roadcast.training.occupancy.losses import lovasz_softmax
 from roadcast.training.occupancy.paths import PathRecipe, goals_of, path_loss, split_at
 from roadcast.training.occupancy.validation import validate_forecaster
-from roadcast.training.trainer import Schedule, Validation, fit
+from roadcast.training.trainer import Recipe, Schedule, Validation, fit
 
 _CROP, _SCORED, _PATH_STEPS = 96, 12_000, 3000
 _BY_COMMANDS = (0.2, 0.8)  # the share of examples that commands steer, when they go straight and when they turn
@@ -45,7 +45,7 @@ class WarpedSettings(Record):
     schedule: Schedule
 
 
-class WarpedRecipe:
+class WarpedRecipe(Recipe):
     def __init__(
         self,
         info: WarpedInfo,

@@ -18,19 +18,16 @@ from roadcast.sampling.roads import sample_fields, sample_picture_fields
 from roadcast.scene.scene import Scene
 from roadcast.traffic.bev.conditions import DOMAIN, GUIDE_X, GUIDE_Y, UNDER_MOVING, UNDER_STANDING
 from roadcast.training.roads.examples import Example, Examples
-from roadcast.training.trainer import Validation
+from roadcast.training.trainer import Recipe, Validation
 
 _FIELD_WEIGHTS = (1.0, 3.0, 1.0, 3.0, 3.0)  # lanes, and their small angles to the guide, would otherwise count least
 
 
-class _RoadRecipe:
+class _RoadRecipe(Recipe):
     def __init__(
         self, info: RoadUNetInfo | ControlNetInfo, examples: Examples, batch: int, validation: Sequence[Scene]
     ) -> None:
         self.info, self.examples, self.batch, self.validation = info, examples, batch, validation
-
-    def pace(self, parameter: str) -> float:
-        return 1.0
 
     def export(self, model: nn.Module, folder: Path) -> None:
         save_folder(model, self.info, folder)
