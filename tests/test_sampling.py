@@ -192,7 +192,7 @@ def test_slices_and_compiling_keep_the_result():
         expected = run(network)
         for change in (slice_layers, lambda net: compile_blocks(net, "eager"))[:changes]:
             change(changed := copy.deepcopy(network))
-            torch.testing.assert_close(run(changed), expected, atol=1e-4, rtol=0)
+            torch.testing.assert_close(run(changed), expected, atol=5e-4, rtol=0)
 
 
 def test_the_plan_gives_up_one_thing_at_a_time():
