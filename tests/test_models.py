@@ -161,6 +161,13 @@ def test_no_trainable_weight_of_the_shipped_model_is_dead(shipped, strips):
     assert not dead
 
 
+def test_every_weight_has_a_gradient_with_a_map_as_several_processes_need(shipped, strips):
+    model, conditions = copy.deepcopy(shipped).train(), conditions_of(strips[:4], False, mapped=True)
+    estimate = model(torch.zeros(conditions.draft.shape), torch.ones(1), conditions)
+    (estimate.difference.sum() + estimate.decoded.flow.sum()).backward()
+    assert not [name for name, weight in model.named_parameters() if weight.requires_grad and weight.grad is None]
+
+
 @torch.no_grad()
 def test_pixels_move_only_where_geometry_is_guessed(shipped, strips):
     conditions = conditions_of([strips[0], *strips[-3:]], False)

@@ -116,8 +116,11 @@ class DraftCorrector(nn.Module):
         return Estimate(difference.permute(0, 2, 3, 1).reshape(noisy.shape), decoded)
 
     def encode(self, draft: Images, cues: Images, mapped: bool) -> Patches:
+        """With a map the slide goes unused. Training still computes it, as DDP needs a gradient for every weight."""
         patches = self.patches(draft, cues)
-        return patches._replace(slide=self.surveyor(draft, cues)) if self.surveyor and not mapped else patches
+        if self.surveyor and (self.training or not mapped):
+            return patches._replace(slide=self.surveyor(draft, cues))
+        return patches
 
     def decode(
         self,
