@@ -23,7 +23,7 @@ CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("roadcast") 
 _CONSTANTS = {
     "render": ("geometry/camera.py", "geometry/search.py", "scene/classes.py", "render/shapes.py"),
     "traffic": ("geometry/search.py",),
-    "training": ("render/photos/plates.py", "training/dioramas/cuttings.py"),
+    "training": ("render/photos/plates.py", "render/photos/reproject.py", "training/dioramas/cuttings.py"),
 }
 _log = logging.getLogger(__name__)
 

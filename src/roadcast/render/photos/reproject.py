@@ -69,7 +69,7 @@ def _texel(source: Source, u: float, v: float) -> tuple[int, int]:
 
 
 @helper
-def _mirror(value: float, low: float, high: float) -> float:
+def mirror(value: float, low: float, high: float) -> float:
     return high - abs((value - low) % (2 * (high - low)) - (high - low))
 
 
@@ -84,16 +84,16 @@ def fold(source: Source, point: Vector, street: bool) -> tuple[float, float, flo
     left, right, top, bottom = source.bounds
     x, y, z = rotate(source.level_from_camera, point)
     if not street:
-        distance, bearing = math.hypot(x, z), _mirror(math.atan2(x, z), math.atan(left), math.atan(right))
+        distance, bearing = math.hypot(x, z), mirror(math.atan2(x, z), math.atan(left), math.atan(right))
         x, z = distance * math.sin(bearing), distance * math.cos(bearing)
     down = max(math.tan(math.atan(bottom) + math.asin(source.level_from_camera[1, 2])), 0.02)
     nearest = max(x / min(left, -0.02), x / max(right, 0.02), y / down, 0.1)
     x, y, z = rotate_back(source.level_from_camera, (x, y, nearest + abs(nearest - abs(z))))
     z = max(z, 0.01)
     above = max(top - y / z, 0.0)
-    y = _mirror(y / z, top, top + _TOP_ROWS * (bottom - top)) if above > 0 else min(y / z, bottom)
+    y = mirror(y / z, top, top + _TOP_ROWS * (bottom - top)) if above > 0 else min(y / z, bottom)
     u, v = _locate(source, (min(max(x / z, left), right), y, 1.0))
-    return _mirror(u, 0.0, 1.0), _mirror(v, 0.0, 1.0), above
+    return mirror(u, 0.0, 1.0), mirror(v, 0.0, 1.0), above
 
 
 @lean_kernel

@@ -9,6 +9,7 @@ from roadcast.geometry import pose
 from roadcast.geometry.camera import Camera
 from roadcast.jit import helper, lean_kernel
 from roadcast.render.photos.plates import Plate, sample
+from roadcast.render.photos.reproject import mirror
 from roadcast.training.dioramas.cuttings import TILE
 
 CARD = np.dtype(
@@ -38,13 +39,6 @@ def draw(cards: Cards, atlas: Plate, camera: Camera, world_from_camera: pose.Pos
     canvas = np.zeros((camera.height, camera.width, 4), np.float32)
     _draw(canvas, cards[kept], card_from_pixel, atlas)
     return (canvas[..., :3] + 0.5).clip(0, 255).astype(np.uint8)
-
-
-@helper
-def _repeated(value: float, start: float) -> float:
-    """Beyond 1, it runs back and forth between `start` and 1."""
-    period = 2 * (1 - start)
-    return value if 0 <= value < 1 else start + abs((value - 1) % period - period / 2)
 
 
 @helper
@@ -84,9 +78,10 @@ def _draw(
                 down = height * math.hypot(matrix[1, 0] - b * matrix[2, 0], matrix[1, 1] - b * matrix[2, 1])
                 down *= _ROWS / _COLUMNS
                 pixel = max(min(along, down), 0.3 * max(along, down)) / near
-                v = 0.02 + 0.96 * _repeated(top + b * height, 0.5)
+                v = top + b * height
+                v = 0.02 + 0.96 * (v if v < 1 else mirror(v, 0.5, 1.0))  # only the lower half repeats
                 red, green, blue, alpha = sample(
-                    atlas, _repeated(left + a * width, 0.0), (card["tile"] + v) / tiles, pixel
+                    atlas, mirror(left + a * width, 0.0, 1.0), (card["tile"] + v) / tiles, pixel
                 )
                 alpha = min(card["opacity"] * alpha / 255, 1.0) if card["opacity"] <= 1 else 1.0
                 if card["ragged"] > 0:

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
+from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.distance import cdist
 
 from roadcast.geometry import pose
@@ -40,7 +41,7 @@ class Route:
 
 
 def _summed(rates: Float[np.ndarray, "stations"]) -> Float[np.ndarray, "stations"]:
-    total = np.r_[0, np.cumsum(np.diff(_STATIONS) * (rates[1:] + rates[:-1]) / 2)]
+    total = cumulative_trapezoid(rates, _STATIONS, initial=0)
     return total - np.interp(0, _STATIONS, total)
 
 
@@ -119,18 +120,21 @@ class Layout:
     def _far(self) -> None:
         """The sky, the land, and a ring of woods or houses."""
         rng = self.rng
-        for radius, height in ((_HORIZON * 5, _HORIZON * 4), (far := 45 * 10 ** rng.random(), rng.uniform(5, 22))):
-            angles = np.linspace(2.4, -2.4, 13)
-            ring = np.c_[radius * np.cos(angles), radius * np.sin(angles), 0 * angles + height]
-            cards = self._cards(np.diff(ring, axis=0), [0, 0, -1.02 * height], ring[:-1], flat=True)
-            cards["window"][:, 0] = np.arange(len(cards)) * cards["window"][:, 2]
-            if radius != far:
-                cards["tile"], cards["gain"] = SKY_TILE, 1
-                self.ground.append(self._textured(cards, TILE[1] / height / 1.02))
-            else:
-                cards["tile"] = rng.choice(UPRIGHT_TILES, len(cards))
-                land = self._cards([2 * _HORIZON, 0, 0], [0, 2 * _HORIZON, 0], [-50, -_HORIZON, 0], flat=True)
-                self.ground += [self._soil(land, rng.uniform(6, 25)), self._textured(cards, TILE[1] / height)]
+        radius, height = 45 * 10 ** rng.random(), rng.uniform(5, 22)
+        sky = self._ring(5 * _HORIZON, 4 * _HORIZON)
+        sky["tile"], sky["gain"] = SKY_TILE, 1
+        self.ground.append(self._textured(sky, TILE[1] / (4 * _HORIZON) / 1.02))
+        woods = self._ring(radius, height)
+        woods["tile"] = rng.choice(UPRIGHT_TILES, len(woods))
+        land = self._cards([2 * _HORIZON, 0, 0], [0, 2 * _HORIZON, 0], [-50, -_HORIZON, 0], flat=True)
+        self.ground += [self._soil(land, rng.uniform(6, 25)), self._textured(woods, TILE[1] / height)]
+
+    def _ring(self, radius: float, height: float) -> Cards:
+        angles = np.linspace(2.4, -2.4, 13)
+        tops = np.c_[radius * np.cos(angles), radius * np.sin(angles), 0 * angles + height]
+        cards = self._cards(np.diff(tops, axis=0), [0, 0, -1.02 * height], tops[:-1], flat=True)
+        cards["window"][:, 0] = np.arange(len(cards)) * cards["window"][:, 2]
+        return cards
 
     def _side(self, edge: float, town: bool) -> None:
         """From the road's edge outwards: a verge, perhaps a rail or a wall and a bank, then trees or houses."""
