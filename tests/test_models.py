@@ -10,10 +10,11 @@ import torch
 from roadcast import InputError, Renderer
 from roadcast.checkpoints.corrector_folder import SHIPPED, load_model, save_model
 from roadcast.geometry.camera import fit
-from roadcast.models.conditions import GUESSED, conditions_of, make_strip
+from roadcast.models.conditions import CUES, GUESSED, NEARNESS, PARALLAX, conditions_of, make_strip
 from roadcast.models.corrector import SIGMA_MAX, CorrectorConfig, DraftCorrector
 from roadcast.models.filters import blurred, enlarged, smoothed, warped
 from roadcast.models.genscene import GenScene, GenSceneConfig
+from roadcast.models.patches import flow_of
 from roadcast.models.trajectory_encoding import encode_trajectory
 from roadcast.render.photos.shot import Shot
 from roadcast.sampling.sampler import correct, sample_difference
@@ -176,6 +177,15 @@ def test_pixels_move_only_where_geometry_is_guessed(shipped, strips):
     assert moved.any()
     assert not moved[conditions.cues[0, :, 0, ..., GUESSED] == 0].any()
     assert not shipped(noise, sigma, conditions._replace(mapped=True)).decoded.flow.any()
+
+
+def test_a_skyline_can_rise_but_the_open_sky_stays():
+    cues = torch.zeros(1, CUES, 64, 32)
+    cues[:, GUESSED], cues[:, NEARNESS] = 1, 0.006
+    cues[:, NEARNESS, 32:], cues[:, PARALLAX.stop - 1, 32:] = 0.1, -4
+    down = flow_of(torch.ones(1, 1, 16, 8), cues)[0, 1, :, 16]
+    assert down[30] > 0.8 * down[48] > 3
+    assert not down[:16].any()
 
 
 @pytest.mark.parametrize("count", [1, 2, 4, 5, 9])

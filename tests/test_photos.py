@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from roadcast import Camera, Renderer
 from roadcast.evaluation.pixels import psnr
 from roadcast.geometry import rig
 from roadcast.geometry.camera import fit
 from roadcast.geometry.trajectory import Trajectory
-from roadcast.render.photos.exposure import exposures
+from roadcast.render.photos.exposure import adaptation, exposed, exposures
 from roadcast.render.photos.shot import Shot
 from roadcast.render.voxelise import voxelise
 from roadcast.render.world import Grid
@@ -32,6 +34,32 @@ def test_the_first_draft_is_the_photo(street, front, lens):
     view = Renderer(unknown(street), [camera], shots).render(0).views[0]
     assert psnr(view.draft, fit(shots[0].image, camera.size)) > 32
     assert view.seen.mean() > 0.95
+
+
+@given(st.floats(0.6, 1.6))
+def test_an_exposure_keeps_black_white_and_the_order_of_levels(gain):
+    levels = exposed(np.arange(256, dtype=np.uint8).reshape(1, -1, 1).repeat(3, axis=2), gain)[0, :, 0].astype(int)
+    assert (np.diff(levels) >= 0).all()
+    assert (levels[0], levels[100], levels[255]) == (0, pytest.approx(100 * gain, abs=0.51), 255)
+
+
+@pytest.mark.parametrize(("before", "now", "gain"), [(120, 100, 1.2), (120, 150, 0.8), (120, 0, 1.5), (30, 15, 1)])
+def test_a_camera_adapts_within_its_means(before, now, gain):
+    assert adaptation(*(np.full((4, 4, 3), level, np.uint8) for level in (before, now))) == pytest.approx(gain, 0.01)
+
+
+def test_exposure_is_reckoned_from_a_cameras_own_latest_photo(street, front):
+    """Each photo is brighter in its middle, which grows as the car drives on. The output shows only the middle rows."""
+    scene, camera = unknown(street), front.resized((448, 128))
+    image = np.full((256, 448, 3), 100, np.uint8)
+    image[:40], image[64:192, 150:300] = 20, 220
+    poses = scene.ego_trajectory().pose(np.array([0, 2.0])) @ front.ego_from_camera
+    shots = [Shot(image, front, 0, poses[0]), Shot(image // 4 * 3, front, 2, poses[1])]
+    renderer = Renderer(scene, [camera, rig.NUSCENES[4].resized((64, 32))], shots)
+    gains = [[view.exposure for view in renderer.render(time).views] for time in (0, 1.5, 2)]
+    assert [gains[0][0], gains[2][0]] == pytest.approx([1, 1], abs=0.03)
+    assert gains[1][0] < 0.95
+    assert {other for _, other in gains} == {1}
 
 
 def test_better_geometry_gives_a_better_draft(street, front):

@@ -18,11 +18,18 @@ def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, 
     recording = data / "clips" / name
     if name == "scene-0103":
         recording = roadcast.import_nuscenes(data / "nuscenes", name, tmp_path / name)
-    model, draft, hold = map(roadcast.evaluate_prediction(recording)["scores"].get, ("model", "draft", "hold"))
-    assert model["psnr"] >= draft["psnr"] + 0.5
-    assert model["psnr"] >= hold["psnr"] + 3
+    scores = roadcast.evaluate_prediction(recording)["scores"]
+    model, draft = scores["model"], scores["draft"]
+    for rival, margin in {"exposed_draft": 0.3, "draft": 0.5, "ground_plane": 1, "hold": 4}.items():
+        assert model["psnr"] >= scores[rival]["psnr"] + margin
     assert model["sharpness"] >= draft["sharpness"]
     assert 1 <= model["laplacian_variance"] / draft["laplacian_variance"] <= 1.3  # more would be noise
+
+
+def test_the_wall_moves_only_the_ground_plane_baseline(drive):
+    near, far = (roadcast.evaluate_prediction(drive.folder / "video.mp4", "draft", 0.2, wall=wall) for wall in (5, 45))
+    assert far["scores"].pop("ground_plane")["psnr"] > near["scores"].pop("ground_plane")["psnr"]
+    assert far["scores"] == near["scores"]
 
 
 def test_bench_prints_its_ratios(capsys):

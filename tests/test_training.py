@@ -10,7 +10,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import roadcast
 from roadcast.evaluation.pixels import psnr, sharpness
 from roadcast.formats.images import read_image
+from roadcast.models.conditions import CUES
+from roadcast.models.filters import blurred
 from roadcast.training import examples, trainer
+from roadcast.training.batches import Pictures
 from roadcast.training.data import ClipSource, TrainingData
 from roadcast.training.examples import from_still
 from roadcast.training.full_size.settings import Shape, Sources
@@ -18,6 +21,7 @@ from roadcast.training.full_size.sources import list_recordings
 from roadcast.training.full_size.takes import cut
 from roadcast.training.library import Library
 from roadcast.training.look.streets import pick_real
+from roadcast.training.losses import motion_losses
 from roadcast.training.video import VideoRecipe
 
 
@@ -104,6 +108,19 @@ def test_a_still_is_degraded_as_reprojection_does(photo):
     draft, target = example["draft"][-1, 0], example["target"][-1, 0]
     assert sharpness(draft) < sharpness(target)
     assert psnr(draft, target) > psnr(example["draft"][0, 0], target)
+
+
+def test_alignment_is_best_at_the_true_shift_whatever_the_light():
+    draft = 4 * blurred(torch.randn(1, 3, 64, 96, generator=torch.Generator().manual_seed(0)), 2, 2)
+    cues, guide = torch.ones(1, CUES, 32, 48), torch.ones(1, 4, 32, 48)
+
+    def losses(light):
+        pictures = Pictures(draft, None, cues, draft.roll(-4, 3) + light, guide, None)
+        flows = (torch.tensor([shift, 0.0])[:, None, None].expand(1, 2, 32, 48) for shift in range(8))
+        return [float(motion_losses(flow, pictures)["alignment"]) for flow in flows]
+
+    assert np.argmin(losses(0)) == 4
+    assert losses(0.3) == pytest.approx(losses(0), abs=1e-3)
 
 
 def test_a_second_gpu_is_not_silently_taken_for_the_first(monkeypatch):

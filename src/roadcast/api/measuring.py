@@ -21,6 +21,7 @@ def evaluate_prediction(
     camera_height: float | None = None,
     steps: int | None = None,
     device: str = "auto",
+    wall: float = 45.0,
 ) -> dict[str, Any]:
     """Predict real footage from single frames, and score the model beside its draft and two plain baselines.
 
@@ -33,14 +34,16 @@ def evaluate_prediction(
         camera_height: Of a clip, in metres.
         steps: Denoising steps; by default the model's own.
         device: auto, cpu or cuda.
+        wall: Metres at which the ground-plane baseline ends in a wall. The default suits it best on KITTI raw 0001.
     """
     from roadcast.evaluation.prediction import open_recording, score_prediction
     from roadcast.pipeline.finisher import Finisher
 
-    if not (horizon > 0 and every >= 1):
-        raise InputError("the horizon and the spacing of starts must be positive")
+    if not (horizon > 0 and every >= 1 and wall > 0):
+        raise InputError("the horizon, the spacing of starts and the wall's distance must be positive")
     finisher = Finisher(model, steps, device)
-    return score_prediction(open_recording(Path(recording), intrinsics, camera_height), finisher, horizon, every)
+    footage = open_recording(Path(recording), intrinsics, camera_height)
+    return score_prediction(footage, finisher, horizon, every, wall)
 
 
 def bench(

@@ -21,13 +21,12 @@ from roadcast.pipeline.finisher import Finisher
 from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
 from roadcast.pipeline.video_models.base import Drafted
 from roadcast.progress import track
+from roadcast.render.photos.exposure import exposed
 from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer
 from roadcast.scene.scene import Scene
 
 _SLACK = 0.06  # seconds by which a frame may miss the horizon
-WALL = 45.0
-"""Metres to the ground-plane baseline's wall: the best for it on KITTI raw 0001."""
 
 
 @dataclass(frozen=True)
@@ -53,17 +52,19 @@ def open_recording(path: Path, intrinsics: Intrinsics | None, camera_height: flo
     return Recording(scene, [photo.time for photo in photos], lambda index: load_shot(scene, photos[index]))
 
 
-def through_ground_plane(photo: Picture, camera: Camera, photo_from_view: pose.Pose) -> Picture:
+def through_ground_plane(photo: Picture, camera: Camera, photo_from_view: pose.Pose, wall: float) -> Picture:
     """The photo seen from elsewhere, if it showed level ground and then a wall. Beyond it, its edge pixels repeat."""
     rays = camera.directions()
-    nearness = np.maximum(-rays @ camera.ego_from_camera[2, :3] / camera.translation[2], 1 / WALL)
+    nearness = np.maximum(-rays @ camera.ego_from_camera[2, :3] / camera.translation[2], 1 / wall)
     points = rays @ photo_from_view[:3, :3].T + nearness[..., None] * photo_from_view[:3, 3]
     points[..., 2] = np.maximum(points[..., 2], 1e-3)
     pixels = camera.project(points).astype(np.float32)
     return cv2.remap(photo, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def score_prediction(recording: Recording, finisher: Finisher, horizon: float, every: int) -> dict[str, Any]:
+def score_prediction(
+    recording: Recording, finisher: Finisher, horizon: float, every: int, wall: float
+) -> dict[str, Any]:
     times = np.array(recording.times)
     ends = np.searchsorted(times, times + horizon + _SLACK)
     starts = [i for i in range(0, len(times), every) if ends[i] > i + 1 and times[-1] >= times[i] + horizon - _SLACK]
@@ -82,11 +83,13 @@ def score_prediction(recording: Recording, finisher: Finisher, horizon: float, e
         finished = list(finisher.finish(drafts, [camera], recording.scene))
         photo_from_world = pose.invert(shots[0].world_from_camera)
         for index, truth in list(enumerate(real))[1:]:
+            view = frames[index].views[0]
             rivals = {
                 "model": finished[index][0],
-                "draft": frames[index].views[0].draft,
+                "exposed_draft": exposed(view.draft, view.exposure),
+                "draft": view.draft,
                 "ground_plane": through_ground_plane(
-                    real[0], camera, photo_from_world @ shots[index].world_from_camera
+                    real[0], camera, photo_from_world @ shots[index].world_from_camera, wall
                 ),
                 "hold": real[0],
                 "real": truth,
@@ -103,6 +106,7 @@ def score_prediction(recording: Recording, finisher: Finisher, horizon: float, e
         "protocol": {
             "horizon": horizon,
             "every": every,
+            "wall": wall,
             "size": camera.size,
             "starts": len(starts),
             "frames": len(scores["model"]["psnr"]),

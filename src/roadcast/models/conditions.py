@@ -10,6 +10,7 @@ from jaxtyping import Float, UInt8
 from torch import Tensor
 
 from roadcast.geometry import pose
+from roadcast.render.photos.exposure import exposed
 from roadcast.render.renderer import Controls
 
 MULTIPLE = 32
@@ -53,9 +54,10 @@ def pad(picture: np.ndarray) -> np.ndarray:
 def make_strip(
     views: Sequence[Controls], given: Sequence[np.ndarray | None], time: float, world_from_ego: pose.Pose
 ) -> Strip:
-    """A view that is `given` as a real picture takes the place of its draft, and is marked so."""
-    drafts = [pad(view.draft if real is None else real) for view, real in zip(views, given, strict=True)]
-    cues = [_cues(view, real is not None) for view, real in zip(views, given, strict=True)]
+    """Drafts get their camera's exposure. A view that is `given` as a real picture takes its draft's place."""
+    pairs = list(zip(views, given, strict=True))
+    drafts = [pad(exposed(view.draft, view.exposure) if real is None else real) for view, real in pairs]
+    cues = [_cues(view, real is not None) for view, real in pairs]
     return Strip(np.stack(drafts), np.stack(cues), time, world_from_ego)
 
 

@@ -7,11 +7,12 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadcast.models.conditions import CUES, PARALLAX
+from roadcast.models.conditions import CUES, GUESSED, NEARNESS, PARALLAX
 from roadcast.models.filters import Images, blurred, enlarged
 
 FEATURES = 40
 _REACH = 30.0  # pixels of parallax at which it levels off
+_SKY = 0.0061  # a nearness that only the sky is below
 Slide = Float[Tensor, "images 1 rows columns"]
 """By what share each patch's parallax is too small."""
 
@@ -86,9 +87,16 @@ def levelled(parallax: Images, reach: float) -> Images:
     return parallax * torch.rsqrt(1 + (parallax[:, :1].square() + parallax[:, 1:].square()) / reach**2)
 
 
+def _past_the_skyline(cues: Images) -> Images:
+    """The parallax, continued a little into the sky, which has none. Otherwise a skyline could only recede."""
+    land = 1 - functional.max_pool2d((cues[:, NEARNESS, None] < _SKY).float(), 3, 1, 1)
+    nearby = blurred(cues[:, PARALLAX] * land, 3, 3) / (blurred(land, 3, 3) + 0.02)
+    return torch.lerp(nearby * cues[:, GUESSED, None], cues[:, PARALLAX], land)
+
+
 def flow_of(
     slide: Slide, cues: Float[Tensor, "images cues half_height half_width"]
 ) -> Float[Tensor, "images 2 half_height half_width"]:
     """Where in the draft to take each pixel from, relative to itself. It is zero wherever the geometry is known."""
     smooth = functional.avg_pool2d(slide, 3, 1, 1, count_include_pad=False)  # else straight edges would ripple
-    return -enlarged(smooth, 4) * levelled(cues[:, PARALLAX].contiguous(), _REACH)
+    return -enlarged(smooth, 4) * levelled(_past_the_skyline(cues), _REACH)

@@ -35,6 +35,8 @@ class Controls:
     """Where the depth is only an estimate."""
     parallax: Float[np.ndarray, "height width 2"]
     """How many pixels that estimate has moved a point; were it half as far away, it would move about twice as many."""
+    exposure: float
+    """The gain by which the camera would have adapted since its latest photo. The draft is without it."""
     depth: Float[np.ndarray, "height width"]
     """Metres along the optical axis; 0 for the sky."""
     semantics: UInt8[np.ndarray, "height width"]
@@ -96,6 +98,7 @@ class Renderer:
                 surfaces.shaded,
                 photos.guessed,
                 photos.parallax,
+                photos.exposure,
                 surfaces.depth,
                 surfaces.semantics,
                 labels.instances(moment, surfaces),

@@ -20,6 +20,7 @@ from roadcast.geometry.trajectory import Trajectory
 from roadcast.models.conditions import make_strip, pad
 from roadcast.models.corrector import HORIZON, CorrectorConfig
 from roadcast.pipeline.recordings import Footage, plain_camera
+from roadcast.render.photos.exposure import adaptation, exposed
 from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Controls, Renderer
 from roadcast.scene.roadmap import RoadMap
@@ -50,7 +51,7 @@ def from_footage(footage: Footage, span: range, rng: np.random.Generator, augmen
     if augment and rng.random() < 0.12:  # played backwards, it is a rear camera
         indices = indices[0] + indices[-1] - indices
     clip = Footage([footage.images[index] for index in indices], times, footage.camera, footage.world_from_ego[indices])
-    example = _predicted(_panned(clip, rng) if augment and rng.random() < 0.6 else clip, rng)
+    example = _predicted(_adapting(_panned(clip, rng), rng) if augment and rng.random() < 0.6 else clip, rng)
     first, draft, target = example["draft"][0, 0], example["draft"][1, 0], example["target"][1, 0]
     return example if psnr(draft, target) > psnr(first, target) + (1.5 if interval > 0.3 else -0.1) else None
 
@@ -74,7 +75,7 @@ def from_still(image: Picture, rng: np.random.Generator) -> Example:
 
 
 def from_diorama(cuttings: Sequence[Cuttings], rng: np.random.Generator) -> Example:
-    return _predicted(film(cuttings, _draw_times(rng), rng), rng)
+    return _predicted(_adapting(film(cuttings, _draw_times(rng), rng), rng), rng)
 
 
 def from_generated(rng: np.random.Generator, ring: bool) -> Example:
@@ -149,6 +150,12 @@ def _panned(clip: Footage, rng: np.random.Generator) -> Footage:
         for image, turn in zip(clip.images, turns, strict=True)
     ]
     return replace(clip, images=images, camera=narrow, world_from_ego=clip.world_from_ego @ turns)
+
+
+def _adapting(clip: Footage, rng: np.random.Generator) -> Footage:
+    """Through a camera that makes up for some or all of each change in brightness, as the real ones do."""
+    share = rng.uniform(0.5, 1.1)
+    return replace(clip, images=[exposed(image, adaptation(clip.images[0], image) ** share) for image in clip.images])
 
 
 def _predicted(clip: Footage, rng: np.random.Generator, real: Sequence[np.ndarray] | None = None) -> Example:

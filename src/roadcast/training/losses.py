@@ -1,5 +1,6 @@
 """What the draft corrector is trained to minimise."""
 
+import torch
 from jaxtyping import Float
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch.nn import functional
 from roadcast.geometry.camera import Record
 from roadcast.models.conditions import PARALLAX, SEEN
 from roadcast.models.decoder import Decoded
-from roadcast.models.filters import Images, grey
+from roadcast.models.filters import Images, blurred, grey, warped
 from roadcast.training.batches import Pictures
 
 _STILLNESS = 0.15  # the pull towards no flow where no photo saw anything
@@ -71,7 +72,23 @@ def _sharpness_loss(output: Images, pictures: Pictures) -> Tensor:
     )
 
 
-def flow_loss(flow: Images, pictures: Pictures) -> Tensor:
+def motion_losses(flow: Images, pictures: Pictures) -> dict[str, Tensor]:
+    """Optical flow leads from afar. The pictures then tell which pixels matter, and where exactly they belong."""
+    return {"flow": 0.2 * _flow_loss(flow, pictures), "alignment": 0.5 * _misalignment(flow, pictures)}
+
+
+def _misalignment(flow: Images, pictures: Pictures) -> Tensor:
+    """The logarithm of the moved draft's error at two scales, less broad changes of light, which no flow explains."""
+    draft, truth = (grey(functional.avg_pool2d(part, 2)) for part in (pictures.draft, pictures.truth))
+    real, losses = pictures.cues[:, SEEN, None] * pictures.guide[:, 3:], []
+    for blur in (0.3, 1.2):
+        error = warped(blurred(draft, blur, blur), flow / 2) - blurred(truth, blur, blur)
+        error = error - blurred(error.detach(), 10, 10)
+        losses.append((_mean((error * real).square()) + _GOOD_ENOUGH / 4).log())
+    return torch.stack(losses).mean()
+
+
+def _flow_loss(flow: Images, pictures: Pictures) -> Tensor:
     """The distance from the measured optical flow, as a share of the parallax so that near ground does not rule."""
     cues, guide = pictures.cues, pictures.guide
     astray = _length(flow - guide[:, :2]) * guide[:, 2] + _STILLNESS * _length(flow) * (1 - cues[:, SEEN])

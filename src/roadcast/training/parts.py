@@ -20,7 +20,7 @@ from roadcast.sampling.hardware import prefers_bfloat16
 from roadcast.training.batches import MAPPED, Pictures, Singles, draw_singles, pictures_of, stacked
 from roadcast.training.examples import Example
 from roadcast.training.library import Library
-from roadcast.training.losses import LossWeights, flow_loss, look_losses
+from roadcast.training.losses import LossWeights, look_losses, motion_losses
 from roadcast.training.trainer import Recipe, Validation
 from roadcast.training.validation import against_draft
 
@@ -60,7 +60,7 @@ class SurveyorRecipe(_PartRecipe):
 
     def losses(self, model: nn.Module, singles: Singles, device: torch.device) -> dict[str, Tensor]:
         pictures = singles.pictures(device)
-        return {"flow": flow_loss(flow_of(model(pictures.draft, pictures.cues), pictures.cues), pictures)}
+        return motion_losses(flow_of(model(pictures.draft, pictures.cues), pictures.cues), pictures)
 
     @torch.inference_mode()
     def validate(self, model: Surveyor) -> Validation:
@@ -68,10 +68,10 @@ class SurveyorRecipe(_PartRecipe):
         for example in self.library.validation():
             pictures = _pictures_for(model, example)
             slide = model(pictures.draft, pictures.cues)
-            losses.append(float(flow_loss(flow_of(slide, pictures.cues), pictures)))
+            losses.append(float(sum(motion_losses(flow_of(slide, pictures.cues), pictures).values())))
         loss = float(np.mean(losses))
         picture = (128 + 128 * slide[-1].permute(1, 2, 0)).clamp(0, 255).byte().cpu().numpy()
-        return Validation(-loss, {"flow_loss": loss}, picture)
+        return Validation(-loss, {"motion_loss": loss}, picture)
 
 
 class Retoucher(nn.Module):

@@ -17,7 +17,7 @@ from roadcast.training.batches import MAPPED, Pictures, fitting, pictures_of, st
 from roadcast.training.data import join_licences
 from roadcast.training.examples import Example
 from roadcast.training.library import Library
-from roadcast.training.losses import LossWeights, flow_loss, look_losses
+from roadcast.training.losses import LossWeights, look_losses, motion_losses
 from roadcast.training.parts import Retoucher, load_part
 from roadcast.training.trainer import Recipe, Validation
 from roadcast.training.validation import against_draft
@@ -83,7 +83,7 @@ class VideoRecipe(Recipe):
         scored = torch.nonzero(free.flatten())[:, 0]
         decoded = Decoded(*(part[scored] for part in estimate.decoded))
         pictures = Pictures(*(part[scored] for part in pictures_of(conditions, target, guide)))
-        return look_losses(decoded, pictures, self.weights) | {"flow": flow_loss(decoded.flow, pictures)}
+        return look_losses(decoded, pictures, self.weights) | motion_losses(decoded.flow, pictures)
 
     def validate(self, model: DraftCorrector) -> Validation:
         def correct(example: Example) -> Images:

@@ -8,13 +8,13 @@ import shapely
 from jaxtyping import Bool, Float
 
 from roadcast.geometry import pose, rig
-from roadcast.geometry.camera import Camera
+from roadcast.geometry.camera import Camera, fit
 from roadcast.render import labels
 from roadcast.render.bodies import Bodies
 from roadcast.render.light import matched_to
 from roadcast.render.moment import Moment
 from roadcast.render.photos import backdrop
-from roadcast.render.photos.exposure import exposures
+from roadcast.render.photos.exposure import adaptation, exposures
 from roadcast.render.photos.plates import Source, make_source
 from roadcast.render.photos.reproject import BEYOND, SKIP, Canvas, blank_canvas, meet_depth_map, paint, resolve
 from roadcast.render.photos.shot import Shot
@@ -33,6 +33,7 @@ class Reprojection(NamedTuple):
     seen: Float[np.ndarray, "height width"]
     parallax: Float[np.ndarray, "height width 2"]
     guessed: Bool[np.ndarray, "height width"]
+    exposure: float = 1.0
 
 
 class Placed(NamedTuple):
@@ -92,12 +93,14 @@ class Album:
         moment, surfaces = self._survey(shot, self.world.present(shot.time))
         return make_source(shot, labels.instances(moment, surfaces), surfaces.depth)
 
+    def _ordered(self, time: float) -> list[Shot]:
+        """The latest first, then older ones, then those still to come."""
+        return sorted(self.shots, key=lambda shot: (shot.time > time + 0.1, abs(shot.time - time)))
+
     def sources(self, moment: Moment) -> list[Placed]:
-        """The photos for a moment: the latest first, then older ones, then those still to come."""
-        ordered = sorted(self.shots, key=lambda shot: (shot.time > moment.time + 0.1, abs(shot.time - moment.time)))
         box_from_world = pose.invert(moment.flat_from_box) @ moment.flat_from_world
         chosen = []
-        for shot in ordered[: RECENT * len(self.exposures)]:
+        for shot in self._ordered(moment.time)[: RECENT * len(self.exposures)]:
             then_from_now = np.tile(np.eye(4), (len(self.world.agents.tracks) + 1, 1, 1))
             bodies, then = self.world.agent_boxes(shot.time + shot.delay, moment.agents)
             then[:, :3, :3] *= (bodies["size"] / moment.stage.tree.bodies["size"][: len(bodies)])[:, None]
@@ -146,4 +149,6 @@ class Album:
         if not self.world.scene.map.drivable:
             surfaces.semantics[ground] = OTHERS
         np.copyto(surfaces.colour, painted[..., :3] + 0.5, casting="unsafe", where=~surfaces.shaded[..., None])
-        return Reprojection(painted[..., 4], painted[..., 5:7] * guessed[..., None], guessed)
+        own = next((shot for shot in self._ordered(moment.time) if shot.camera.name == camera.name), None)
+        exposure = adaptation(fit(own.small_image, camera.size), surfaces.colour) if own else 1.0
+        return Reprojection(painted[..., 4], painted[..., 5:7] * guessed[..., None], guessed, exposure)

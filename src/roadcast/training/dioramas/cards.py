@@ -20,6 +20,7 @@ CARD = np.dtype(
         ("gain", np.float64, 3),
         ("lift", np.float64, 3),  # added to the colour
         ("opacity", np.float64),
+        ("solid", np.bool_),  # whatever its tile's sky and its opacity
         ("ragged", np.float64),  # above 0 it is a crown; the higher, the squarer
         ("flat", np.bool_),  # painted over what came before, without a test of depth
     ],
@@ -83,7 +84,7 @@ def _draw(
                 red, green, blue, alpha = sample(
                     atlas, mirror(left + a * width, 0.0, 1.0), (card["tile"] + v) / tiles, pixel
                 )
-                alpha = min(card["opacity"] * alpha / 255, 1.0) if card["opacity"] <= 1 else 1.0
+                alpha = 1.0 if card["solid"] else card["opacity"] * alpha / 255
                 if card["ragged"] > 0:
                     rim = abs(2 * a - 1) ** card["ragged"] + abs(1.8 * b - 1) ** card["ragged"]
                     alpha *= min(max(12 * (0.95 - rim - green / 500), 0.0), 1.0)

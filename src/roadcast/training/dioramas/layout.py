@@ -90,7 +90,7 @@ class Layout:
         cards["window"] *= np.c_[texels]
         cards["window"][:, 0] += 2 * self.rng.random()
         if solid:
-            cards["window"][:, 1], cards["opacity"] = 0.5 + self.rng.random(), 2
+            cards["window"][:, 1], cards["solid"] = 0.5 + self.rng.random(), True
         return cards
 
     def _plain(self, cards: Cards, brightness: float, contrast: float = 0.15) -> Cards:
