@@ -92,6 +92,17 @@ def test_a_photographed_car_moves_with_its_track_and_leaves_no_ghost(scene_of, f
     assert magenta[before & ~after].mean() < 0.05
 
 
+@pytest.mark.parametrize(("speed", "stays"), [(0.0, True), (8.0, False)])
+def test_only_a_standing_car_keeps_its_shadow_on_the_road(scene_of, front, speed, stays):
+    scene = scene_of((12, 0, speed))
+    (shot,) = photograph(scene, [front])
+    rows, columns = np.nonzero(Renderer(scene, [front], [shot]).render(0).views[0].instances == 1)
+    below, middle = rows.max() + 4, int(columns.mean())
+    shot.image[2 * below - 4 : 2 * below + 2, 2 * middle - 20 : 2 * middle + 20] = (255, 0, 255)
+    red, green, _ = Renderer(scene, [front], [shot]).render(1.5).views[0].draft[below, middle].astype(int)
+    assert (red - green > 60) == stays
+
+
 def test_what_leaves_the_photo_is_filled_and_marked(street, front):
     scene = unknown(street).steered(Trajectory.preset("left", 6, 8))
     cameras = [camera.resized((224, 128)) for camera in rig.NUSCENES]

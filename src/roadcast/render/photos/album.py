@@ -27,6 +27,7 @@ RECENT = 8
 """How many photos for each camera serve one frame."""
 _WELL_SEEN = 0.15
 _STANDING = 2.0  # metres covered in a whole track
+_MOVING = 1.0  # metres in the second after a photo
 
 
 class Reprojection(NamedTuple):
@@ -91,7 +92,13 @@ class Album:
 
     def _make_source(self, shot: Shot) -> Source:
         moment, surfaces = self._survey(shot, self.world.present(shot.time))
-        return make_source(shot, labels.instances(moment, surfaces), surfaces.depth)
+        instances, paths = labels.instances(moment, surfaces), self.world.agents.paths
+        moving = [
+            number
+            for number in np.unique(instances[instances > 0]).tolist()
+            if paths[number - 1].travelled(shot.time + 1) - paths[number - 1].travelled(shot.time) > _MOVING
+        ]
+        return make_source(shot, instances, surfaces.depth, moving)
 
     def _ordered(self, time: float) -> list[Shot]:
         """The latest first, then older ones, then those still to come."""

@@ -13,6 +13,7 @@ from roadcast.render.photos.shot import Shot
 from roadcast.render.vectors import FAR
 
 _LEVELS = 6
+_RIM, _SHADOW = 0.02, 0.12
 
 
 class Plate(NamedTuple):
@@ -39,9 +40,12 @@ class Source(NamedTuple):
 
 
 def make_source(
-    shot: Shot, instances: Int[np.ndarray, "rows columns"], depth: Float[np.ndarray, "rows columns"]
+    shot: Shot, instances: Int[np.ndarray, "rows columns"], depth: Float[np.ndarray, "rows columns"], moving: list[int]
 ) -> Source:
-    """`instances` and `depth` are what the scene's geometry puts in the shot's small picture."""
+    """`instances` and `depth` are what the scene's geometry puts in the shot's small picture.
+
+    The background loses the shadows of the `moving` instances, which would stay behind on the road.
+    """
     camera, size = shot.camera, shot.camera.size
     covered = cv2.dilate((instances > 0).astype(np.uint8), np.ones((3, 3), np.uint8))
     sky = shot.sky & (covered == 0)
@@ -52,6 +56,7 @@ def make_source(
     skyness = cv2.resize(cv2.GaussianBlur(255 * sky.astype(np.uint8), (0, 0), 0.7), size)
     background = photo = make_plate(np.dstack([shot.image, skyness]))
     if covered.any():
+        covered |= with_shadows(instances, moving, _RIM, _SHADOW)
         behind = cv2.resize(fill_rows(shot.small_image, covered == 0), size)
         background = make_plate(np.dstack([cv2.copyTo(behind, cv2.resize(covered, size), shot.image.copy()), skyness]))
     open_sky = spread(shot.small_image, sky if sky.any() else ~sky)
@@ -70,6 +75,19 @@ def make_source(
         (left, right, top, bottom),
         np.ascontiguousarray((level_from_ego @ camera.ego_from_camera)[:3, :3]),
     )
+
+
+def with_shadows(
+    instances: Int[np.ndarray, "rows columns"], numbers: list[int], rim: float, shadow: float
+) -> UInt8[np.ndarray, "rows columns"]:
+    """1 on these instances, grown around and below by these shares of each one's height."""
+    grown = np.zeros(instances.shape, np.uint8)
+    for number in numbers:
+        outline = instances == number
+        around, below = (2 + round(share * outline.any(axis=1).sum()) for share in (rim, shadow))
+        reach = np.ones((around + below + 1, 2 * around + 1), np.uint8)
+        grown |= cv2.dilate(outline.astype(np.uint8), reach, anchor=(around, below))
+    return grown
 
 
 def make_plate(image: UInt8[np.ndarray, "height width 4"]) -> Plate:

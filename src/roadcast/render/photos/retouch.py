@@ -12,7 +12,7 @@ from roadcast.occupancy.owners import Box
 from roadcast.render import labels
 from roadcast.render.bodies import make_bodies
 from roadcast.render.light import matched_to
-from roadcast.render.photos.plates import fill_rows
+from roadcast.render.photos.plates import fill_rows, with_shadows
 from roadcast.render.photos.shot import Shot
 from roadcast.render.tracer import Surfaces
 from roadcast.render.world import Changes, World
@@ -75,12 +75,7 @@ def _paint_out(
     image: UInt8[np.ndarray, "height width 3"], shot: Shot, instances: np.ndarray, numbers: list[int]
 ) -> Mask:
     """Fill outlines, with their rims and the shadows under them, from their surroundings."""
-    others, hole = (instances > 0) & ~np.isin(instances, numbers), np.zeros(instances.shape, np.uint8)
-    for number in numbers:
-        outline = instances == number
-        rim, shadow = (2 + round(share * outline.any(axis=1).sum()) for share in (_RIM, _SHADOW))
-        reach = np.ones((rim + shadow + 1, 2 * rim + 1), np.uint8)
-        hole |= cv2.dilate(outline.astype(np.uint8), reach, anchor=(rim, shadow))
+    others, hole = (instances > 0) & ~np.isin(instances, numbers), with_shadows(instances, numbers, _RIM, _SHADOW)
     hole[others] = 0
     behind = cv2.resize(fill_rows(shot.small_image, (hole == 0) & ~others), shot.camera.size)
     share = cv2.resize(np.minimum(2 * cv2.blur(hole.astype(np.float32), (5, 5)), 1), shot.camera.size)[..., None]
