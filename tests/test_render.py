@@ -6,12 +6,16 @@ import numba
 import numpy as np
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 
 from roadcast import Camera, Renderer, Scene, street_scene
 from roadcast.geometry import boxes, pose, rig
 from roadcast.render.bodies import build_hierarchy, first_hit, make_bodies, place
 from roadcast.render.catalogue import SHAPES
 from roadcast.render.labels import boxes2d
+from roadcast.render.shapes import ALL, BLOCK, PAINT, PART, piece, rounded
+from roadcast.render.solids import hit_part
 from roadcast.render.vectors import FAR, pixel_ray, position, rotate
 from roadcast.scene import classes
 from roadcast.scene.roadmap import Line, RoadMap, union
@@ -173,6 +177,26 @@ def test_sorting_parts_into_bins_loses_no_pixel(street, front, lens):
             box = x.min(), y.min(), x.max() + 1, y.max() + 1
             assert boxes2d(alone, camera, flat_from_camera, surfaces) == [(0, box, 1 / hit.sum())], shape
     assert shown > 40
+
+
+@given(st.integers(0, 2**32))
+def test_a_ray_enters_a_rounded_block_where_marching_finds_it(seed):
+    rng = np.random.default_rng(seed)
+    centre, radii = rng.uniform(-0.2, 0.2, 3) + np.array([0, 0, 0.5]), rng.uniform(0.2, 0.9, 3)
+    (part,) = np.array(rounded((centre, radii), piece(BLOCK, PAINT, ALL, ALL, (0, 1))), PART)
+    (body,) = make_bodies(["car"], rng.uniform(1, 5, 3), 4)
+    aim, direction = rng.uniform([-0.5, -0.5, 0], [0.5, 0.5, 1]), rng.normal(size=3)
+    direction /= np.linalg.norm(direction)
+    origin, steps = aim - 2 * direction, np.arange(0, 4, 2e-4)
+    points = origin + steps[:, None] * direction
+    inside = (np.abs(points - (0, 0, 0.5)) <= 0.5).all(axis=1) & (np.square((points - centre) / radii).sum(axis=1) <= 1)
+    distance, _ = enter_part(part, body, tuple(origin), tuple(direction))
+    assert distance == pytest.approx(steps[inside].min(initial=FAR), abs=1e-3)
+
+
+@numba.njit
+def enter_part(part, body, origin, direction):
+    return hit_part(part, body, origin, direction, FAR)
 
 
 def test_threads_share_a_view_without_changing_it(street, front, monkeypatch):

@@ -7,10 +7,13 @@ import numpy as np
 from roadcast.render.shapes import (
     ALL,
     AMBER,
+    AXLES,
     BALL,
     BARK,
     BLOCK,
+    BODYWORK,
     BRAKE_LIGHT,
+    CABIN,
     CARGO,
     COACHWORK,
     FACADE,
@@ -34,10 +37,12 @@ from roadcast.render.shapes import (
     TROUSERS,
     TYRE,
     WHEEL,
+    WHEEL_SIZE,
     YIELD_SIGN,
     Span,
     pair,
     piece,
+    rounded,
 )  # fmt: skip
 
 
@@ -53,35 +58,67 @@ def _lights(front: float, back: float, z: Span) -> list[tuple]:
 
 
 def _car(waist: float, cabin: Span, roof: Span) -> list[tuple]:
-    middle = (roof[0] + roof[1]) / 2
+    tail, nose = ((0, 0, 0.36), (0.496, 1.05, 0.9)), ((0.1, 0, 0.36), (0.397, 0.95, 0.33))
+    dome = ((roof[0] + roof[1]) / 2, 0, 0.45), (1.35 * (roof[1] - roof[0]) + 0.08, 1.1, 0.55)
+    belly, shoulders = (-0.492, 0.492), (-0.46, 0.46)
     return [
-        *piece(BLOCK, PAINT, (-0.48, 0.47), (-0.47, 0.47), (0.14, 0.36), (-0.498, 0.498), (-0.49, 0.49)),
-        *piece(BLOCK, PAINT, (-0.498, 0.498), (-0.49, 0.49), (0.36, waist - 0.08), (-0.49, 0.47), (-0.48, 0.48)),
-        *piece(
-            BLOCK, PAINT, (-0.49, 0.47), (-0.48, 0.48), (waist - 0.08, waist), (-0.47, cabin[1] + 0.04), (-0.45, 0.45)
-        ),
-        *piece(BLOCK, GLASS, cabin, (-0.445, 0.445), (waist, 0.95), roof, (-0.36, 0.36)),
-        *piece(BLOCK, PAINT, roof, (-0.365, 0.365), (0.94, 1), (roof[0] + 0.04, roof[1] - 0.05), (-0.3, 0.3)),
-        *piece(BLOCK, PAINT, (middle - 0.012, middle + 0.012), (-0.45, 0.45), (waist, 0.95), top_y=(-0.365, 0.365)),
-        *piece(BLOCK, TRIM, ALL, (-0.3, 0.3), (0.17, 0.29)),
-        *piece(BLOCK, TRIM, (0.45, 0.496), (-0.22, 0.22), (0.39, waist - 0.11)),
-        *piece(BLOCK, PANEL, ALL, (-0.11, 0.11), (0.31, 0.385)),
-        *_lights(0.494, 0.5, (waist - 0.18, waist - 0.09)),
-        *piece(BLOCK, BRAKE_LIGHT, (roof[0] - 0.012, roof[0]), (-0.1, 0.1), (0.925, 0.95)),
-        *_axles((-0.3, 0.31), 0.075, 0.43),
+        *rounded(tail, piece(BLOCK, BODYWORK, ALL, (-0.47, 0.47), (0.13, 0.36), top_y=belly)),
+        *rounded(tail, piece(BLOCK, BODYWORK, (-0.5, 0.15), belly, (0.36, waist), top_y=shoulders)),
+        *rounded(nose, piece(BLOCK, BODYWORK, (0.15, 0.5), belly, (0.36, waist), top_y=shoulders)),
+        *rounded(dome, piece(BLOCK, CABIN, cabin, (-0.45, 0.45), (waist - 0.03, 1), roof, (-0.34, 0.34))),
+        *rounded(nose, pair(BLOCK, HEADLIGHT, (0.39, 0.5), (0.26, 0.46), (0.43, 0.505)), proud=True),
+        *rounded(tail, pair(BLOCK, TAIL_LIGHT, (-0.5, -0.42), (0.25, 0.48), (waist - 0.15, waist - 0.06)), proud=True),
+        *piece(BLOCK, BRAKE_LIGHT, (roof[0] - 0.035, roof[0]), (-0.1, 0.1), (0.9, 0.92)),
+        *pair(BALL, PAINT, (0.15, 0.18), (0.4, 0.5), (waist, waist + 0.08)),
+        *_axles(AXLES, *WHEEL_SIZE),
+    ]
+
+
+def _van() -> list[tuple]:
+    shell = (0.13, 0, 0.3), (0.367, 1.1, 0.9)
+    cab = [
+        *piece(BLOCK, PAINT, (0.13, 0.5), (-0.49, 0.49), (0.22, 0.44)),
+        *piece(BLOCK, TRIM, (0.13, 0.5), (-0.495, 0.495), (0.11, 0.22)),
+        *piece(BLOCK, PAINT, (0.13, 0.494), (-0.49, 0.49), (0.44, 0.55), (0.13, 0.37)),
+        *piece(BLOCK, GLASS, (0.13, 0.365), (-0.485, 0.485), (0.55, 0.85), (0.13, 0.255), (-0.45, 0.45)),
+        *piece(BLOCK, PAINT, (0.13, 0.26), (-0.457, 0.457), (0.85, 1), (0.13, 0.16), (-0.44, 0.44)),
+    ]
+    face = [
+        *piece(BLOCK, TRIM, (0.45, 0.5), (-0.24, 0.24), (0.26, 0.4)),
+        *pair(BLOCK, HEADLIGHT, (0.45, 0.5), (0.28, 0.46), (0.34, 0.42)),
+    ]
+    return [
+        *rounded(shell, cab),
+        *rounded(shell, face, proud=True),
+        *piece(BLOCK, PAINT, (-0.494, 0.13), (-0.49, 0.49), (0.22, 0.55)),
+        *piece(BLOCK, PAINT, (-0.494, 0.13), (-0.49, 0.49), (0.55, 1), (-0.485, 0.13), (-0.44, 0.44)),
+        *piece(BLOCK, TRIM, (-0.496, 0.13), (-0.495, 0.495), (0.11, 0.22)),
+        *pair(BLOCK, GLASS, (-0.496, -0.48), (0.025, 0.35), (0.6, 0.83)),
+        *pair(BLOCK, TAIL_LIGHT, (-0.5, -0.48), (0.38, 0.48), (0.33, 0.52)),
+        *piece(BLOCK, BRAKE_LIGHT, (-0.495, -0.48), (-0.1, 0.1), (0.93, 0.955)),
+        *_axles((-0.29, 0.32), 0.066, 0.31),
     ]
 
 
 def _lorry(load: list[tuple]) -> list[tuple]:
-    return [
-        *load,
-        *piece(BLOCK, TRIM, (-0.49, 0.5), (-0.4, 0.4), (0.13, 0.28)),
-        *piece(BLOCK, PAINT, (0.24, 0.495), (-0.47, 0.47), (0.2, 0.52)),
+    shell = (0.3, 0, 0.35), (0.197, 1.1, 0.9)
+    cab = [
+        *piece(BLOCK, PAINT, (0.24, 0.5), (-0.47, 0.47), (0.2, 0.52)),
         *piece(BLOCK, GLASS, (0.3, 0.49), (-0.465, 0.465), (0.52, 0.73), (0.3, 0.455)),
         *piece(BLOCK, PAINT, (0.24, 0.32), (-0.47, 0.47), (0.52, 0.73)),
         *piece(BLOCK, PAINT, (0.24, 0.46), (-0.47, 0.47), (0.73, 0.8), (0.24, 0.42)),
-        *piece(BLOCK, TRIM, (0.45, 0.498), (-0.22, 0.22), (0.3, 0.44)),
-        *_lights(0.5, 0.5, (0.23, 0.3)),
+    ]
+    face = [
+        *piece(BLOCK, TRIM, (0.45, 0.5), (-0.22, 0.22), (0.3, 0.44)),
+        *pair(BLOCK, HEADLIGHT, (0.47, 0.5), (0.26, 0.44), (0.25, 0.31)),
+    ]
+    return [
+        *load,
+        *rounded(shell, cab),
+        *rounded(shell, face, proud=True),
+        *piece(BLOCK, TRIM, (-0.49, 0.485), (-0.4, 0.4), (0.13, 0.25)),
+        *pair(BLOCK, TAIL_LIGHT, (-0.5, -0.48), (0.27, 0.45), (0.23, 0.3)),
+        *pair(BLOCK, TRIM, (0.45, 0.46), (0.465, 0.5), (0.54, 0.66)),
         *_axles((-0.29, 0.35), 0.068, 0.3),
     ]
 
@@ -94,14 +131,22 @@ def _long_lorry(length: float, articulated: bool) -> list[tuple]:
         return 0.5 - far / length, 0.5 - near / length
 
     axles = (1.4, 5.0, length - 5.0, length - 3.7, length - 2.4) if articulated else (1.4, length - 3.7, length - 2.4)
-    return [
-        *piece(BLOCK, CARGO, behind(length - 0.04, 2.9 if articulated else 2.45), ALL, (0.3, 1)),
-        *piece(BLOCK, TRIM, behind(length - 0.1, 0), (-0.36, 0.36), (0.13, 0.3)),
-        *piece(BLOCK, PAINT, behind(2.25, 0.04), (-0.48, 0.48), (0.2, 0.55)),
+    shell = (0.5 - 1.5 / length, 0, 0.35), (1.48 / length, 1.15, 1.1)
+    cab = [
+        *piece(BLOCK, PAINT, behind(2.25, 0), (-0.48, 0.48), (0.2, 0.55)),
         *piece(BLOCK, GLASS, behind(1.3, 0.06), (-0.475, 0.475), (0.55, 0.75), behind(1.3, 0.22)),
         *piece(BLOCK, PAINT, behind(2.25, 1.25), (-0.48, 0.48), (0.55, 0.75)),
         *piece(BLOCK, PAINT, behind(2.25, 0.16), (-0.48, 0.48), (0.75, 0.96), behind(2.25, 1.1), (-0.44, 0.44)),
-        *piece(BLOCK, TRIM, behind(0.3, 0.02), (-0.28, 0.28), (0.3, 0.48)),
+    ]
+    face = [
+        *piece(BLOCK, TRIM, behind(0.3, 0), (-0.28, 0.28), (0.3, 0.48)),
+        *pair(BLOCK, HEADLIGHT, behind(0.2, 0), (0.3, 0.46), (0.21, 0.27)),
+    ]
+    return [
+        *piece(BLOCK, CARGO, behind(length - 0.04, 2.9 if articulated else 2.45), ALL, (0.3, 1)),
+        *piece(BLOCK, TRIM, behind(length - 0.1, 0.1), (-0.36, 0.36), (0.13, 0.3)),
+        *rounded(shell, cab),
+        *rounded(shell, face, proud=True),
         *piece(
             BLOCK,
             METAL,
@@ -110,7 +155,6 @@ def _long_lorry(length: float, articulated: bool) -> list[tuple]:
             (0.13, 0.24),
         ),
         *piece(BLOCK, METAL, behind(length - 0.02, length - 0.15), (-0.48, 0.48), (0.12, 0.16)),
-        *pair(BLOCK, HEADLIGHT, behind(0.15, 0), (0.3, 0.46), (0.21, 0.27)),
         *pair(BLOCK, TAIL_LIGHT, behind(length, length - 0.15), (0.28, 0.48), (0.22, 0.28)),
         *_axles(tuple(0.5 - axle / length for axle in axles), 0.53 / length, 0.28),
     ]
@@ -163,22 +207,9 @@ _MOTORCYCLE = _two_wheeler(
 )
 
 _SHAPES = {
-    "car": _car(0.62, (-0.39, 0.25), (-0.24, 0.08)),
-    "estate": _car(0.63, (-0.47, 0.27), (-0.41, 0.11)),
-    "van": [
-        *piece(BLOCK, PAINT, (-0.494, 0.494), (-0.49, 0.49), (0.12, 0.44)),
-        *piece(BLOCK, PAINT, (-0.494, 0.494), (-0.49, 0.49), (0.44, 0.55), (-0.494, 0.37)),
-        *piece(BLOCK, PAINT, (-0.494, 0.13), (-0.49, 0.49), (0.55, 1), (-0.485, 0.13), (-0.44, 0.44)),
-        *piece(BLOCK, GLASS, (0.13, 0.365), (-0.485, 0.485), (0.55, 0.85), (0.13, 0.255), (-0.45, 0.45)),
-        *piece(BLOCK, PAINT, (0.13, 0.26), (-0.457, 0.457), (0.85, 1), (0.13, 0.16), (-0.44, 0.44)),
-        *pair(BLOCK, GLASS, (-0.496, -0.48), (0.025, 0.35), (0.6, 0.83)),
-        *piece(BLOCK, TRIM, (-0.496, 0.496), (-0.495, 0.495), (0.11, 0.22)),
-        *piece(BLOCK, TRIM, (0.45, 0.497), (-0.24, 0.24), (0.26, 0.4)),
-        *pair(BLOCK, HEADLIGHT, (0.47, 0.5), (0.28, 0.46), (0.34, 0.42)),
-        *pair(BLOCK, TAIL_LIGHT, (-0.5, -0.48), (0.38, 0.48), (0.33, 0.52)),
-        *piece(BLOCK, BRAKE_LIGHT, (-0.495, -0.48), (-0.1, 0.1), (0.93, 0.955)),
-        *_axles((-0.29, 0.32), 0.066, 0.31),
-    ],
+    "car": _car(0.64, (-0.42, 0.29), (-0.21, 0.05)),
+    "estate": _car(0.63, (-0.45, 0.29), (-0.37, 0.08)),
+    "van": _van(),
     "truck": _lorry(piece(BLOCK, CARGO, (-0.495, 0.22), ALL, (0.3, 1))),
     "long_truck": _long_lorry(10.5, articulated=False),
     "articulated_truck": _long_lorry(15.0, articulated=True),

@@ -7,6 +7,7 @@ import numpy as np
 
 from roadcast.jit import helper, inlined
 from roadcast.render import shapes
+from roadcast.render.coachwork import on_body, on_cabin
 from roadcast.render.ground import ON_ROAD, Ground, cover_at, farmed_at, marks_at
 from roadcast.render.lamps import emission
 from roadcast.render.light import Light
@@ -203,8 +204,13 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
         pillar = abs(local[1]) > 0.44 if end_on else modulo(metres[0], 1.4) < 0.12
         glazed = (0.36 if facing[0] > 0.5 else 0.48) < local[2] < 0.84 and not pillar
         material = shapes.GLASS if glazed else shapes.PAINT
+    shade = 1.0
+    if material == shapes.BODYWORK:
+        material, shade = on_body(local, variety, footprint)
+    elif material == shapes.CABIN:
+        material = on_cabin(part, local, size)
     if material == shapes.PAINT:
-        return scale(colour, 0.7 + 0.3 * ramp(0.1, 0.5, local[2])), 0.07 if size[1] > 1.2 else 0.0, _UNLIT
+        return scale(colour, shade * (0.7 + 0.3 * ramp(0.1, 0.5, local[2]))), 0.07 if size[1] > 1.2 else 0.0, _UNLIT
     if material == shapes.GLASS:
         return _GLASS, 0.12, _UNLIT
     if material == shapes.TYRE:
@@ -215,7 +221,7 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
             return ((0.4, 0.41, 0.43) if spoke else (0.04, 0.04, 0.04)), 0.0, _UNLIT
         return (0.014, 0.014, 0.015), 0.0, _UNLIT
     if material == shapes.HEADLIGHT or material == shapes.LAMP:
-        return (0.6, 0.62, 0.65), 0.2, emission(material, body, light)
+        return (0.32, 0.34, 0.37), 0.2, emission(material, body, light)
     if material == shapes.TAIL_LIGHT or material == shapes.BRAKE_LIGHT:
         glow = along(emission(material, body, light), (0.0, 0.16, 0.07), 1.0 * body["braking"])
         return (0.16, 0.006, 0.006), 0.04, glow
@@ -229,7 +235,7 @@ def body_material(body: Any, part: Any, point: Vector, normal: Vector, footprint
             return _sign(material, metres[1], size[2] - metres[2], footprint, light.darkness)
         material = shapes.METAL
     if material == shapes.PANEL:
-        return mix((0.66, 0.66, 0.64), colour, 0.15), 0.0, _UNLIT
+        return scale(mix((0.66, 0.66, 0.64), colour, 0.15), shade), 0.0, _UNLIT
     if material == shapes.SKIN:
         return mix((0.58, 0.36, 0.26), (0.13, 0.07, 0.04), modulo(variety * 17, 1)), 0.0, _UNLIT
     if material == shapes.TROUSERS:

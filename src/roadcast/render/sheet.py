@@ -31,7 +31,7 @@ _KINDS = (
     ("manmade",),
     ("vegetation",),
 )
-THINGS, BUILT = slice(KINDS, KINDS + 2), slice(KINDS + 5, KINDS + 6)
+THINGS, ROADWAY, BUILT = slice(KINDS, KINDS + 2), slice(KINDS + 2, KINDS + 3), slice(KINDS + 5, KINDS + 6)
 _FLAGS = np.array([[255 * (name in kind) for kind in _KINDS] for name in CLASSES], np.uint8)
 
 

@@ -5,16 +5,20 @@ from typing import Any
 
 from roadcast.jit import helper, inlined
 from roadcast.render.shapes import BLOCK, LEAVES, POST, WHEEL
-from roadcast.render.vectors import FAR, Vector, along, dot, scale, solid_noise, times, vector
+from roadcast.render.vectors import FAR, Vector, along, dot, scale, solid_noise, times, unit, vector
 
 _UP = (0.0, 0.0, 1.0)
+_CURVED = 0.6
 
 
 @inlined
 def hit_part(part: Any, body: Any, origin: Vector, direction: Vector, limit: float) -> tuple[float, Vector]:
     """Distance and outward normal; FAR for a miss, for a ray from inside a closed part, and maybe beyond `limit`."""
     if part["solid"] == BLOCK:
-        return _hit_block(part, body["stride"] * part["swing"], origin, direction)
+        enter, leave, face = _hit_block(part, body["stride"] * part["swing"], origin, direction)
+        if enter < limit and part["squeeze"][0] > 0:
+            return _cut(part, vector(body["size"]), (enter, leave, face), origin, direction)
+        return enter, face
     return _hit_round(part, vector(body["size"]), origin, direction, limit)
 
 
@@ -42,7 +46,8 @@ def _narrow(enter: float, leave: float, closing: float, gap: float) -> tuple[flo
 
 
 @inlined
-def _hit_block(part: Any, swing: float, origin: Vector, direction: Vector) -> tuple[float, Vector]:
+def _hit_block(part: Any, swing: float, origin: Vector, direction: Vector) -> tuple[float, float, Vector]:
+    """Where the ray enters and leaves, and the normal where it enters."""
     low, high, top = vector(part["low"]), vector(part["high"]), part["top"]
     origin = origin[0], origin[1], origin[2] - low[2]
     rise, back, front = high[2] - low[2], low[0] + swing, high[0] + swing
@@ -55,10 +60,45 @@ def _hit_block(part: Any, swing: float, origin: Vector, direction: Vector) -> tu
     enter, leave, at_right = _narrow(enter, leave, dot(right, direction), -low[1] * rise - dot(right, origin))
     enter, leave, _ = _narrow(enter, leave, dot(left, direction), high[1] * rise - dot(left, origin))
     if not 0 < enter <= leave:
-        return FAR, _UP
+        return FAR, FAR, _UP
     if max(at_top, at_foot) == enter:
-        return enter, (0.0, 0.0, 1.0 if at_top == enter else -1.0)
-    return enter, rear if at_rear == enter else nose if at_nose == enter else right if at_right == enter else left
+        return enter, leave, (0.0, 0.0, 1.0 if at_top == enter else -1.0)
+    side = rear if at_rear == enter else nose if at_nose == enter else right if at_right == enter else left
+    return enter, leave, side
+
+
+@helper
+def from_centre(part: Any, point: Vector) -> Vector:
+    """In radii of the ellipsoid that cuts the part."""
+    return times(along(point, vector(part["centre"]), -1.0), vector(part["squeeze"]))
+
+
+@helper
+def _chord(start: Vector, step: Vector) -> tuple[float, float, float]:
+    """Of a ray through the unit ball: its middle, half its length, and the square of that in radii; 0 for a miss."""
+    slowness = 1 / (dot(step, step) + 1e-30)
+    closest = -dot(start, step) * slowness
+    passing = along(start, step, closest)
+    thickness = max(1 - dot(passing, passing), 0.0)
+    return closest, math.sqrt(thickness * slowness), thickness
+
+
+@helper
+def _cut(
+    part: Any, size: Vector, span: tuple[float, float, Vector], origin: Vector, direction: Vector
+) -> tuple[float, Vector]:
+    """A block within its ellipsoid. The normals of its flat faces lean the ellipsoid's way, so they look curved too."""
+    squeeze, (enter, leave, face) = vector(part["squeeze"]), span
+    start, step = from_centre(part, origin), times(direction, squeeze)
+    closest, half, _ = _chord(start, step)
+    distance = max(enter, closest - half)
+    if distance >= min(leave, closest + half):
+        return FAR, _UP
+    outward = times(along(start, step, distance), squeeze)
+    if distance > enter:
+        return distance, outward
+    to_metres = (1 / size[0], 1 / size[1], 1 / size[2])
+    return distance, times(along(unit(times(face, to_metres)), unit(times(outward, to_metres)), _CURVED), size)
 
 
 @inlined
@@ -71,13 +111,9 @@ def _hit_round(part: Any, size: Vector, origin: Vector, direction: Vector, limit
         0.0 if solid == POST else 2 / (high[2] - low[2]),
     )
     start, step = times(along(origin, along(low, high, 1.0), -0.5), squeeze), times(direction, squeeze)
-    slowness = 1 / (dot(step, step) + 1e-30)
-    closest = -dot(start, step) * slowness
-    passing = along(start, step, closest)
-    thickness = 1 - dot(passing, passing)
+    closest, half, thickness = _chord(start, step)
     if thickness <= 0:
         return FAR, _UP
-    half = math.sqrt(thickness * slowness)
     if solid == LEAVES:  # shells of noise, thinner towards the rim, give a ragged outline and dappled shade
         for depth in (-1.0, -0.4, 0.5):
             distance = closest + depth * half

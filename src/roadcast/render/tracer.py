@@ -164,14 +164,14 @@ def _shade(stage: Stage, view: _View, origin: Vector, direction: Vector, hit: Hi
         albedo = mix(albedo, (0.75, 0.77, 0.8), lying * ramp(0.4, 0.8, normal[2]))
 
     received = scale(light.ambient, unshaded * (0.72 + 0.28 * normal[2]))
-    facing = dot(normal, light.to_sun)
+    facing, sunny = dot(normal, light.to_sun), False
     if facing > 0 and light.sun[0] > 0:
         start = along(point, normal, 0.3 if what == VOXEL and label == VEGETATION else 0.02)
         at = transform(view.shadows.sun_from_world, start)
         lit = view.photos or hit_in_bins(stage.tree, view.shadows.bins, at, start, light.to_sun, True)[1] < 0
         shadow = _walk(stage, start, light.to_sun)[1] if lit else FREE
-        if lit and (shadow == FREE or is_ground(shadow)):
-            received = along(received, light.sun, facing)
+        sunny = lit and (shadow == FREE or is_ground(shadow))
+        received = along(received, light.sun, facing * sunny)
     if light.darkness > 0:
         lamps = lamplight(stage.pools, stage.ego_from_world, light, point, normal)
         received = along(received, lamps, unshaded * (1 - 0.55 * light.snow))
@@ -179,7 +179,9 @@ def _shade(stage: Stage, view: _View, origin: Vector, direction: Vector, hit: Hi
     if gloss > 0:
         incidence = -dot(normal, sight)
         mirrored = along(sight, normal, 2 * incidence)
-        surroundings = mix(scale(light.ambient, 0.15), clear_sky(light, mirrored), ramp(-0.2, 0.15, mirrored[2]))
+        skyline = 0.12 + 0.45 * noise(5 * mirrored[0], 5 * mirrored[1])  # of a made-up street
+        above = along(clear_sky(light, mirrored), light.sun, 6 * ramp(0.97, 1.0, dot(mirrored, light.to_sun)) * sunny)
+        surroundings = mix(scale(light.ambient, 0.15), above, ramp(-0.08, 0.08, mirrored[2] - skyline))
         colour = mix(colour, surroundings, min(gloss * (1 + 5 * (1 - clamp(incidence)) ** 4), 0.6))
     return _encode(mix(light.horizon, colour, math.exp(-light.haze * depth * math.sqrt(dot(direction, direction)))))
 
