@@ -31,7 +31,7 @@ bench: .venv/.developing
 
 train: .venv/.developing
 	$(BIN)/roadcast train video --data recipes/small.json --root "$(DATA)" --out runs/corrector --examples 4000 --encoder-steps 8000 --steps 400 --loaders $(LOADERS) --resume
-	$(BIN)/roadcast train restorer --data recipes/small.json --root "$(DATA)" --out runs/restorer --start-from runs/corrector/model --loaders $(LOADERS) --resume
+	$(BIN)/roadcast train restorer --data recipes/small.json --root "$(DATA)" --out runs/restorer --start-from runs/corrector/model --restraint 0.2 --likeness 0.7 --loaders $(LOADERS) --resume
 	$(BIN)/roadcast train painter --data recipes/small.json --root "$(DATA)" --out runs/small --start-from runs/restorer/model --loaders $(LOADERS) --resume
 
 train-roads: .venv/.developing

@@ -36,6 +36,7 @@ def look_losses(decoded: Decoded, pictures: Pictures, weights: LossWeights) -> d
     return {
         "pixels": (_mean((errors + haze) * pictures.guide[:, 3:]) + _GOOD_ENOUGH).log().mean(),
         "sharpness": weights.crispness * _sharpness_loss(decoded.picture, pictures),
+        "contrast": weights.crispness * _contrast_loss(decoded),
     }
 
 
@@ -70,6 +71,16 @@ def _sharpness_loss(output: Images, pictures: Pictures) -> Tensor:
         + shortfall(laplacians[0], laplacians[1], laplacians[2], _SHARPER**2).relu().mean() / 4
         + 1.5 * shortfall(tiles[0], tiles[1], tiles[2], _LOCALLY_SHARPER).square().mean()
     )
+
+
+def _contrast_loss(decoded: Decoded) -> Tensor:
+    """The size of windows and branches is where hedging gains most, and where it looks most like haze."""
+
+    def contrast(images: Images) -> Images:
+        small = functional.avg_pool2d(grey(images), 4)
+        return (functional.avg_pool2d((small - blurred(small, 2.5, 2.5)).square(), 8) + 4e-4).sqrt()
+
+    return 4 * (contrast(decoded.moved) / contrast(decoded.picture)).log().relu().square().mean()
 
 
 def motion_losses(flow: Images, pictures: Pictures) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from roadcast.models.filters import Images, blurred, grey, to_unit
 from roadcast.models.painter import Painter
-from roadcast.render.sheet import BUILT, KINDS, THINGS
+from roadcast.render.sheet import BUILT, KINDS, ROADWAY, THINGS
 
 Sheets = UInt8[Tensor, "images rows columns channels"]
 _WINDOW = (128, 192)
@@ -19,9 +19,9 @@ _WEATHER = 3.0  # how much more it costs to change weather or darkness, which fe
 def faithfulness(painted: Images, sheets: Sheets, plain: Float[Tensor, "images"]) -> dict[str, Tensor]:
     planes = sheets.permute(0, 3, 1, 2)
     draft = to_unit(planes[:, :3].contiguous())
-    things, built, solid = (
+    things, road, built, solid = (
         functional.avg_pool2d(planes[:, part].amax(dim=1, keepdim=True) / 255, 2)
-        for part in (THINGS, BUILT, np.s_[KINDS:])
+        for part in (THINGS, ROADWAY, BUILT, np.s_[KINDS:])
     )
     ours, theirs = functional.avg_pool2d(painted, 2), functional.avg_pool2d(draft, 2)
     light, before = grey(ours), grey(theirs)
@@ -33,12 +33,13 @@ def faithfulness(painted: Images, sheets: Sheets, plain: Float[Tensor, "images"]
     edges = (1 - shared / (own * given + 1e-8).sqrt()) * given / (given + 2e-3)
     change = grey(painted - draft)
     rough = functional.avg_pool2d((change - blurred(change, 3, 3)).abs(), 2)
-    plainness = 3 * 0.01 / (0.01 + blurred((before - blurred(before, 1, 1)).abs(), 1, 1))  # walls and car bodies
+    plainness = 0.7 + 3 * 0.01 / (0.01 + blurred((before - blurred(before, 1, 1)).abs(), 1, 1))  # walls and car bodies
+    lane_paint = road * (5 * (before - blurred(before, 4, 4))).clamp(0, 1)
     return {
         "tone": 0.8 * (strict * (blurred(light - before, 4, 4) / (before + 1.5)).square()).mean(),
         "hue": 4 * (strict * (1 + 3 * things) * (ours - light - muted).square()).mean(),
         "edges": 0.25 * edges.mean(),
-        "marks": (rough * (2.5 * (1 - solid) + (built + things) * plainness)).mean(),
+        "marks": (rough * (2.5 * (1 - solid) + 4 * lane_paint + (built + things) * plainness)).mean(),
         "clipping": (painted.abs() - 1).relu().mean(),
     }
 
@@ -57,4 +58,4 @@ def unsteadiness(painter: Painter, sheets: Sheets, painted: Images, rng: np.rand
     planes = sheets.permute(0, 3, 1, 2)
     smooth, kinds = moved(planes[:, :KINDS].float(), "bicubic"), moved(planes[:, KINDS:].float(), "nearest")
     window = torch.cat([smooth.add_(0.5).clamp_(0, 255), kinds], dim=1).byte().permute(0, 2, 3, 1).contiguous()
-    return 3.5 * (painter(window) - moved(painted, "bicubic")).abs().mean()
+    return 4.5 * (painter(window) - moved(painted, "bicubic")).abs().mean()
