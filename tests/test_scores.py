@@ -28,7 +28,8 @@ def test_the_shipped_model_beats_its_draft_on_test_only_footage(data, tmp_path, 
 
 def test_the_wall_moves_only_the_ground_plane_baseline(drive):
     near, far = (roadcast.evaluate_prediction(drive.folder / "video.mp4", "draft", 0.2, wall=wall) for wall in (5, 45))
-    assert far["scores"].pop("ground_plane")["psnr"] > near["scores"].pop("ground_plane")["psnr"]
+    for name in ("ground_plane", "exposed_ground_plane"):
+        assert far["scores"].pop(name)["psnr"] > near["scores"].pop(name)["psnr"]
     assert far["scores"] == near["scores"]
 
 

@@ -21,7 +21,7 @@ from roadcast.pipeline.finisher import Finisher
 from roadcast.pipeline.recordings import clip_camera, follow, grids_of, load_shot, pick_frames
 from roadcast.pipeline.video_models.base import Drafted
 from roadcast.progress import track
-from roadcast.render.photos.exposure import exposed
+from roadcast.render.photos.exposure import adaptation, exposed
 from roadcast.render.photos.shot import Shot
 from roadcast.render.renderer import Renderer
 from roadcast.scene.scene import Scene
@@ -84,13 +84,13 @@ def score_prediction(
         photo_from_world = pose.invert(shots[0].world_from_camera)
         for index, truth in list(enumerate(real))[1:]:
             view = frames[index].views[0]
+            plane = through_ground_plane(real[0], camera, photo_from_world @ shots[index].world_from_camera, wall)
             rivals = {
                 "model": finished[index][0],
                 "exposed_draft": exposed(view.draft, view.exposure),
                 "draft": view.draft,
-                "ground_plane": through_ground_plane(
-                    real[0], camera, photo_from_world @ shots[index].world_from_camera, wall
-                ),
+                "exposed_ground_plane": exposed(plane, adaptation(real[0], plane)),
+                "ground_plane": plane,
                 "hold": real[0],
                 "real": truth,
             }
