@@ -356,10 +356,10 @@ def test_attributes_visibility_and_velocities(scene_of, tmp_path):
 
 
 def test_a_bent_lens_far_from_the_origin_at_an_odd_rate(scene_of, front, tmp_path):
-    """A red car near the picture's edge, where the lens moves it most."""
+    """A small red bus, which fills its box's corners, near the picture's edge, where the lens moves it most."""
     far = [
         track.model_copy(update={"states": [[t, x + 12e3, y - 4e6, 0] for t, x, y, _ in track.states]})
-        for track in scene_of((17, 7), speed=1).tracks
+        for track in scene_of((17, 7), speed=1, category="bus").tracks
     ]
     far[1] = far[1].model_copy(update={"colour": (255, 0, 0)})
     lens = front.model_copy(update={"distortion": (-0.25, 0.05, 0.01, 0, 0)})
