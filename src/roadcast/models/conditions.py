@@ -18,6 +18,8 @@ MULTIPLE = 32
 SEEN, SHADED, GUESSED, NEARNESS, HEIGHT, GIVEN = range(6)
 PARALLAX = slice(6, 8)
 CUES = 8
+_NEAR, _SKY = 6, 1e3  # metres: at which the nearness is 1, and at which the sky is put
+SKY_NEARNESS = _NEAR / _SKY
 
 
 class Conditions(NamedTuple):
@@ -66,12 +68,12 @@ def _cues(view: Controls, given: bool) -> Float[np.ndarray, "half_height half_wi
         return pad(layer)[::2, ::2]
 
     depth, mount = half(view.depth), view.camera.ego_from_camera.astype(np.float32)
-    distance = np.where(depth > 0, depth, np.float32(1e3))
+    distance = np.where(depth > 0, depth, np.float32(_SKY))
     cues = np.empty((*depth.shape, CUES), np.float32)
     cues[..., SEEN] = 1 if given else half(view.seen)
     cues[..., SHADED] = 0 if given else half(view.shaded.view(np.uint8))
     cues[..., GUESSED] = 0 if given else half(view.guessed.view(np.uint8))
-    cues[..., NEARNESS] = np.minimum(6 / distance, 2)
+    cues[..., NEARNESS] = np.minimum(_NEAR / distance, 2)
     cues[..., HEIGHT] = np.tanh((mount[2, 3] + distance * (half(view.camera.rays()) @ mount[2, :2] + mount[2, 2])) / 3)
     cues[..., GIVEN] = given
     cues[..., PARALLAX] = 0 if given else half(view.parallax).clip(-128, 128)

@@ -7,12 +7,12 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadcast.models.conditions import CUES, GUESSED, NEARNESS, PARALLAX
+from roadcast.models.conditions import CUES, GUESSED, NEARNESS, PARALLAX, SKY_NEARNESS
 from roadcast.models.filters import Images, blurred, enlarged
 
 FEATURES = 40
 _REACH = 30.0  # pixels of parallax at which it levels off
-_SKY = 0.0061  # a nearness that only the sky is below
+_SKY = SKY_NEARNESS + 1e-4  # stored cues are rounded
 Slide = Float[Tensor, "images 1 rows columns"]
 """By what share each patch's parallax is too small."""
 

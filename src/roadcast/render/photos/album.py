@@ -1,6 +1,7 @@
 """The photos of a scene, and how they colour a new view."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +47,16 @@ class Placed(NamedTuple):
     """For the background, and then for each agent, which is first taken back to where it was."""
 
 
+def _latest_first(time: float) -> Callable[[Shot], tuple[bool, float]]:
+    """A key for sorting: the latest photo, then older ones, then those still to come."""
+    return lambda shot: (shot.time > time + 0.1, abs(shot.time - time))
+
+
 class Album:
     def __init__(self, world: World, shots: list[Shot], cameras: tuple[Camera, ...], until: float) -> None:
         self.world, self.shots = world, shots
         firsts = {shot.camera.name: shot for shot in sorted(shots, key=lambda shot: -shot.time)}
+        self._by_camera = {name: [shot for shot in shots if shot.camera.name == name] for name in firsts}
         self.exposures = exposures(list(firsts.values()))
         self.ring = rig.is_ring(rig.clockwise([shot.camera for shot in firsts.values()]))
         self.street = self.ring or any(camera.name not in firsts for camera in cameras)
@@ -100,14 +107,10 @@ class Album:
         ]
         return make_source(shot, instances, surfaces.depth, moving)
 
-    def _ordered(self, time: float) -> list[Shot]:
-        """The latest first, then older ones, then those still to come."""
-        return sorted(self.shots, key=lambda shot: (shot.time > time + 0.1, abs(shot.time - time)))
-
     def sources(self, moment: Moment) -> list[Placed]:
         box_from_world = pose.invert(moment.flat_from_box) @ moment.flat_from_world
         chosen = []
-        for shot in self._ordered(moment.time)[: RECENT * len(self.exposures)]:
+        for shot in sorted(self.shots, key=_latest_first(moment.time))[: RECENT * len(self.exposures)]:
             then_from_now = np.tile(np.eye(4), (len(self.world.agents.tracks) + 1, 1, 1))
             bodies, then = self.world.agent_boxes(shot.time + shot.delay, moment.agents)
             then[:, :3, :3] *= (bodies["size"] / moment.stage.tree.bodies["size"][: len(bodies)])[:, None]
@@ -156,6 +159,6 @@ class Album:
         if not self.world.scene.map.drivable:
             surfaces.semantics[ground] = OTHERS
         np.copyto(surfaces.colour, painted[..., :3] + 0.5, casting="unsafe", where=~surfaces.shaded[..., None])
-        own = next((shot for shot in self._ordered(moment.time) if shot.camera.name == camera.name), None)
+        own = min(self._by_camera.get(camera.name, ()), key=_latest_first(moment.time), default=None)
         exposure = adaptation(fit(own.small_image, camera.size), surfaces.colour) if own else 1.0
         return Reprojection(painted[..., 4], painted[..., 5:7] * guessed[..., None], guessed, exposure)
